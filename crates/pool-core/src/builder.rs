@@ -1,0 +1,215 @@
+//! Configuring a pool.
+
+use std::time::Duration;
+use std::{fmt, io};
+
+use crate::config::{Retirement, Sizes};
+use crate::pool::{Factory, Plan, PoolId, Shared, Threads};
+use crate::sync::thread::{self, JoinHandle};
+use crate::{BlockingQueue, ConfigError, Executor, Growth, Hooks, MAX_STACK_SIZE, NoHooks, Reject};
+
+/// Less than this does not leave room to report a panic.
+const MIN_STACK_SIZE: usize = 64 * 1024;
+
+/// The parts and settings of a pool, from [`Executor::builder`] or a preset.
+///
+/// Nothing is checked until [`build`](Self::build), so the order of the calls does not matter.
+#[must_use = "a builder does nothing until `build` is called"]
+pub struct Builder<Q, R, H = NoHooks> {
+    queue: Q,
+    policy: R,
+    hooks: H,
+    settings: Settings,
+}
+
+struct Settings {
+    name: Option<String>,
+    core_size: Option<usize>,
+    max_size: Option<usize>,
+    retirement: Retirement,
+    growth: Growth,
+    stack_size: Option<usize>,
+    factory: Factory,
+    inline_joins: bool,
+}
+
+impl<Q, R> Builder<Q, R> {
+    pub(crate) fn new(queue: Q, policy: R) -> Self {
+        let settings = Settings {
+            name: None,
+            core_size: None,
+            max_size: None,
+            retirement: Retirement { keep_alive: Duration::from_secs(60), core_timeout: false },
+            growth: Growth::default(),
+            stack_size: None,
+            factory: Box::new(|thread, run| thread.spawn(run)),
+            inline_joins: true,
+        };
+        Self { queue, policy, hooks: NoHooks, settings }
+    }
+}
+
+impl<Q: BlockingQueue, R: Reject, H: Hooks> Builder<Q, R, H> {
+    /// Names the pool, and its threads `<name>-thread-1` and so on. The default is `pool-<number>`.
+    pub fn name(mut self, name: impl Into<String>) -> Self {
+        self.settings.name = Some(name.into());
+        self
+    }
+
+    /// How many workers the pool starts before it queues a task, and keeps when idle.
+    ///
+    /// The default is the number of CPUs, or the maximum size if that is lower or could not
+    /// otherwise be reached.
+    pub fn core_size(mut self, size: usize) -> Self {
+        self.settings.core_size = Some(size);
+        self
+    }
+
+    /// The most workers that the pool may have. The default is the core size, and at least 1.
+    pub fn max_size(mut self, size: usize) -> Self {
+        self.settings.max_size = Some(size);
+        self
+    }
+
+    /// How long a worker beyond the core size stays idle before it leaves. The default is 60 s.
+    pub fn keep_alive(mut self, keep_alive: Duration) -> Self {
+        self.settings.retirement.keep_alive = keep_alive;
+        self
+    }
+
+    /// Applies the keep-alive to every worker, so that an idle pool has no threads.
+    pub fn allow_core_timeout(mut self, allow: bool) -> Self {
+        self.settings.retirement.core_timeout = allow;
+        self
+    }
+
+    /// Chooses between queueing and growing. The default is Java's [`Growth::QueueFirst`].
+    pub fn growth(mut self, growth: Growth) -> Self {
+        self.settings.growth = growth;
+        self
+    }
+
+    /// Each worker's stack, in bytes: at most [`MAX_STACK_SIZE`], and rounded up to 64 KiB if less.
+    pub fn stack_size(mut self, bytes: usize) -> Self {
+        self.settings.stack_size = Some(bytes);
+        self
+    }
+
+    /// Replaces how threads are made. The factory gets a builder with the name and stack size set,
+    /// and must call `run` on the new thread.
+    ///
+    /// An error, a panic, or dropping `run` uncalled counts as a failed spawn, which loses no task.
+    ///
+    /// ```
+    /// let pool = pool_executors::fixed(2)
+    ///     .thread_factory(|thread, run| {
+    ///         thread.spawn(|| {
+    ///             // Pin the thread or enter a runtime here.
+    ///             run();
+    ///         })
+    ///     })
+    ///     .build()?;
+    /// # Ok::<(), pool_core::ConfigError>(())
+    /// ```
+    pub fn thread_factory<F>(mut self, factory: F) -> Self
+    where
+        F: Fn(thread::Builder, Box<dyn FnOnce() + Send>) -> io::Result<JoinHandle<()>>,
+        F: Send + Sync + 'static,
+    {
+        self.settings.factory = Box::new(factory);
+        self
+    }
+
+    /// Whether a worker that joins an unstarted task of this pool runs it there and then, which is
+    /// the default. Turn it off if tasks keep thread-local state across a join; nested joins can
+    /// then use up the workers and deadlock.
+    pub fn inline_joins(mut self, allow: bool) -> Self {
+        self.settings.inline_joins = allow;
+        self
+    }
+
+    /// Replaces the queue.
+    pub fn queue<Q2: BlockingQueue>(self, queue: Q2) -> Builder<Q2, R, H> {
+        let Self { policy, hooks, settings, .. } = self;
+        Builder { queue, policy, hooks, settings }
+    }
+
+    /// Replaces the rejection policy.
+    pub fn policy<R2: Reject>(self, policy: R2) -> Builder<Q, R2, H> {
+        let Self { queue, hooks, settings, .. } = self;
+        Builder { queue, policy, hooks, settings }
+    }
+
+    /// Adds hooks, inside those that are there already.
+    pub fn hooks<H2: Hooks>(self, more: H2) -> Builder<Q, R, (H, H2)> {
+        let Self { queue, policy, hooks, settings } = self;
+        Builder { queue, policy, hooks: (hooks, more), settings }
+    }
+
+    /// Boxes the three parts, so that [`build`](Self::build) gives a [`Pool`](crate::Pool). Call it
+    /// after choosing them.
+    pub fn boxed(self) -> Builder<Box<dyn BlockingQueue>, Box<dyn Reject>, Box<dyn Hooks>> {
+        Builder {
+            queue: Box::new(self.queue),
+            policy: Box::new(self.policy),
+            hooks: Box::new(self.hooks),
+            settings: self.settings,
+        }
+    }
+
+    /// Makes the pool. It has no threads until it gets tasks.
+    ///
+    /// # Errors
+    ///
+    /// Names the first setting that cannot work, and the way out.
+    pub fn build(self) -> Result<Executor<Q, R, H>, ConfigError> {
+        self.queue.validate()?;
+        let plan = self.settings.into_plan(self.queue.capacity().is_some())?;
+        Ok(Executor::new(Shared::start(plan, self.queue, self.policy, self.hooks)))
+    }
+}
+
+impl Settings {
+    fn into_plan(self, bounded: bool) -> Result<Plan, ConfigError> {
+        let sizes = self.sizes(bounded || self.growth == Growth::ThreadsFirst)?;
+        let retirement = self.retirement.checked()?;
+        if self.name.as_ref().is_some_and(|name| name.contains('\0')) {
+            let problem = "a thread's name cannot contain a NUL character; remove it";
+            return Err(ConfigError::new("name", problem));
+        }
+        if let Some(bytes) = self.stack_size.filter(|&bytes| bytes > MAX_STACK_SIZE) {
+            let problem = format!("{bytes} bytes is above the limit; use at most {MAX_STACK_SIZE}");
+            return Err(ConfigError::new("stack_size", problem));
+        }
+        let id = PoolId::next();
+        let threads = Threads {
+            name: self.name.unwrap_or_else(|| format!("pool-{id}")).into(),
+            stack_size: self.stack_size.map(|bytes| bytes.max(MIN_STACK_SIZE)),
+            factory: self.factory,
+            spawned: 0.into(),
+        };
+        let Self { growth, inline_joins, .. } = self;
+        Ok(Plan { id, threads, sizes, retirement, growth, inline_joins })
+    }
+
+    /// Defaults yield to what was set, so the number of CPUs never decides whether this fails.
+    fn sizes(&self, can_grow: bool) -> Result<Sizes, ConfigError> {
+        let core = self.core_size.unwrap_or_else(|| match self.max_size {
+            None => num_cpus::get(),
+            Some(max) if can_grow => max.min(num_cpus::get()),
+            Some(max) => max.min(crate::MAX_WORKERS),
+        });
+        Sizes::checked(core, self.max_size.unwrap_or(core.max(1)), can_grow)
+    }
+}
+
+impl<Q, R, H> fmt::Debug for Builder<Q, R, H> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Builder")
+            .field("name", &self.settings.name)
+            .field("core_size", &self.settings.core_size)
+            .field("max_size", &self.settings.max_size)
+            .field("growth", &self.settings.growth)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,102 @@
+//! Settings, their limits, and the error for a bad one.
+
+use std::error::Error;
+use std::fmt;
+use std::time::Duration;
+
+/// The largest maximum size of a pool. A large maximum allocates nothing.
+pub const MAX_WORKERS: usize = 1 << 24;
+
+/// The largest stack of a worker, in bytes.
+pub const MAX_STACK_SIZE: usize = 1 << 30;
+
+/// What a busy pool does first with one more task (promise 1).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Growth {
+    /// Queue it, and grow past the core size only when the queue is full, as Java does.
+    #[default]
+    QueueFirst,
+    /// Give it to an idle worker or a new one, and queue it only at the maximum size.
+    ThreadsFirst,
+}
+
+/// A setting that cannot work. Nothing was built or changed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ConfigError {
+    setting: &'static str,
+    problem: String,
+}
+
+impl ConfigError {
+    /// For queues. `problem` says what is wrong with the setting, and the way out.
+    pub fn new(setting: &'static str, problem: impl Into<String>) -> Self {
+        let problem = problem.into();
+        Self { setting, problem }
+    }
+
+    /// The name of the setting, such as `"max_size"` or `"capacity"`.
+    pub fn setting(&self) -> &'static str {
+        self.setting
+    }
+}
+
+impl fmt::Display for ConfigError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "invalid {}: {}", self.setting, self.problem)
+    }
+}
+
+impl Error for ConfigError {}
+
+/// The core and maximum sizes, which change together (promise 9).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Sizes {
+    pub(crate) core: usize,
+    pub(crate) max: usize,
+}
+
+impl Sizes {
+    /// `can_grow` says whether a worker would ever be started beyond the core size.
+    pub(crate) fn checked(core: usize, max: usize, can_grow: bool) -> Result<Self, ConfigError> {
+        let too_many = |size| format!("{size} is above the limit; use at most {MAX_WORKERS}");
+        let (setting, problem) = if core > MAX_WORKERS {
+            ("core_size", too_many(core))
+        } else if max > MAX_WORKERS {
+            ("max_size", too_many(max))
+        } else if max == 0 {
+            ("max_size", "a pool needs a worker; use at least 1".into())
+        } else if core > max {
+            let problem = format!("{core} is above max_size {max}; lower it or raise max_size");
+            ("core_size", problem)
+        } else if max > core.max(1) && !can_grow {
+            let problem = format!(
+                "{max} would never be reached, because the pool grows past core_size {core} only \
+                 when its queue is full, and this queue is unbounded; bound the queue, set growth \
+                 to threads-first (Growth::ThreadsFirst), or make the two sizes equal"
+            );
+            ("max_size", problem)
+        } else {
+            return Ok(Self { core, max });
+        };
+        Err(ConfigError::new(setting, problem))
+    }
+}
+
+/// When idle workers leave (promise 2).
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Retirement {
+    pub(crate) keep_alive: Duration,
+    pub(crate) core_timeout: bool,
+}
+
+impl Retirement {
+    pub(crate) fn checked(self) -> Result<Self, ConfigError> {
+        if self.core_timeout && self.keep_alive.is_zero() {
+            let problem = "zero with core time-out on would keep no worker for the next task; \
+                           use a longer keep_alive or turn core time-out off";
+            return Err(ConfigError::new("keep_alive", problem));
+        }
+        Ok(self)
+    }
+}

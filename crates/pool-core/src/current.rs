@@ -1,0 +1,127 @@
+//! What a running task can learn about itself.
+//!
+//! Stopping is cooperative: [`TaskHandle::cancel`](crate::TaskHandle::cancel) and
+//! [`Executor::shutdown_now`](crate::Executor::shutdown_now) raise a flag, and a long task looks at
+//! it.
+//!
+//! ```
+//! use std::{sync::mpsc, time::Duration};
+//! use pool_core::{Cancellation, current};
+//!
+//! let pool = pool_executors::single().build()?;
+//! let (started, has_started) = mpsc::channel();
+//! let poller = pool.submit(move || {
+//!     started.send(()).unwrap();
+//!     while !current::is_cancelled() {
+//!         current::sleep(Duration::from_secs(3600));
+//!     }
+//!     "stopped"
+//! })?;
+//! has_started.recv()?;
+//! assert_eq!(poller.cancel(), Cancellation::Running);
+//! assert_eq!(poller.join()?, "stopped");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+use std::cell::{Cell, RefCell};
+use std::sync::Arc;
+use std::task::Waker;
+use std::time::Duration;
+
+use crate::pool::{Host, PoolId};
+use crate::sync::local;
+use crate::task::Job;
+use crate::unwind::Finally;
+use crate::wait::{Place, block_on};
+use crate::{RunState, time};
+
+local! {
+    static INDEX: Cell<Option<usize>> = Cell::new(None);
+    static POOL: RefCell<Option<Arc<dyn Host>>> = RefCell::new(None);
+    /// Never cleared: the pool joins this thread, destructors of thread-locals and all.
+    static THREAD_OF: Cell<Option<PoolId>> = Cell::new(None);
+    /// The pool that cannot terminate until the callback on this thread returns.
+    static CALLBACK_OF: Cell<Option<PoolId>> = Cell::new(None);
+    static JOB: RefCell<Option<Arc<dyn Job>>> = RefCell::new(None);
+}
+
+/// The index of the worker that runs this code, or `None` on any other thread.
+///
+/// No two workers of a pool have the same index at once. A new worker takes the lowest that is
+/// free, which is below the maximum size.
+pub fn worker_index() -> Option<usize> {
+    INDEX.with(Cell::get)
+}
+
+/// Whether the running task has been asked to stop. Always `false` outside a task.
+pub fn is_cancelled() -> bool {
+    let cancelled = |job: &Arc<dyn Job>| job.header().is_stop_requested();
+    let stopped = |pool: &Arc<dyn Host>| pool.state() >= RunState::Stop;
+    JOB.try_with(|job| job.borrow().as_ref().is_some_and(cancelled)) == Ok(true)
+        || POOL.try_with(|pool| pool.borrow().as_ref().is_some_and(stopped)) == Ok(true)
+}
+
+/// Sleeps for `duration`, or until [`is_cancelled`] becomes true.
+pub fn sleep(duration: Duration) {
+    let job = JOB.try_with(|job| job.borrow().clone()).ok().flatten();
+    let pool = pool();
+    let mut watch = None;
+    let mut place = Place::default();
+    let stopped = || is_cancelled().then_some(());
+    block_on(time::deadline(duration), |parker| {
+        if let Some(job) = &job {
+            watch.get_or_insert_with(|| job.header().watch(parker));
+        }
+        match &pool {
+            Some(pool) => {
+                (pool.sleeping_tasks()).poll(&mut place, &Waker::from(parker.clone()), stopped)
+            }
+            None => stopped(),
+        }
+    });
+    if let Some(pool) = &pool {
+        pool.sleeping_tasks().leave(&mut place);
+    }
+}
+
+/// The pool of which this thread is a worker.
+pub(crate) fn pool() -> Option<Arc<dyn Host>> {
+    POOL.try_with(|pool| pool.borrow().clone()).ok().flatten()
+}
+
+/// Whether waiting for this pool would be waiting for ourselves (promise 8).
+pub(crate) fn is_inside(pool: PoolId) -> bool {
+    THREAD_OF.with(Cell::get) == Some(pool) || CALLBACK_OF.with(Cell::get) == Some(pool)
+}
+
+/// Marks this thread as one that the pool will join.
+pub(crate) fn belong_to(pool: PoolId) {
+    THREAD_OF.with(|owner| owner.set(Some(pool)));
+}
+
+pub(crate) fn as_worker(pool: Arc<dyn Host>, index: usize, work: impl FnOnce()) {
+    belong_to(pool.id());
+    INDEX.with(|slot| slot.set(Some(index)));
+    POOL.with(|slot| slot.replace(Some(pool)));
+    let _leave = Finally(|| {
+        INDEX.with(Cell::take);
+        POOL.with(RefCell::take);
+    });
+    work();
+}
+
+/// Runs user code that holds up the pool's termination.
+pub(crate) fn as_callback<T>(pool: PoolId, callback: impl FnOnce() -> T) -> T {
+    let outer = CALLBACK_OF.with(|slot| slot.replace(Some(pool)));
+    let _restore = Finally(|| CALLBACK_OF.with(|slot| slot.set(outer)));
+    callback()
+}
+
+/// Runs a task's code with its own stop flag, or with none, in place of the outer task's.
+#[inline]
+pub(crate) fn as_task<T>(job: Option<Arc<dyn Job>>, code: impl FnOnce() -> T) -> T {
+    let swap = |job| JOB.try_with(|slot| slot.replace(job)).ok().flatten();
+    let mut outer = swap(job);
+    let _restore = Finally(|| drop(swap(outer.take())));
+    code()
+}

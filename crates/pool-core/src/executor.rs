@@ -1,0 +1,209 @@
+//! The owner's view of a pool.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+use std::{fmt, thread};
+
+use crate::config::Retirement;
+use crate::pool::{Host, Shared};
+use crate::submit::submission_methods;
+use crate::{
+    BlockingQueue, Builder, ConfigError, Hooks, NoHooks, Reject, RunState, Spawner, Task, current,
+    time,
+};
+
+/// A thread pool with a queue `Q`, a rejection policy `R` and hooks `H`.
+///
+/// Every method takes `&self`, so share it in an `Arc` or a static, and give tasks and libraries a
+/// [`Spawner`]. Dropping it [closes](Self::close) it, except that it does not wait during a panic
+/// or once you have given up, by [`shutdown_now`](Self::shutdown_now) or by an
+/// [`await_termination`](Self::await_termination) that timed out after shutdown.
+pub struct Executor<Q: BlockingQueue, R: Reject, H: Hooks = NoHooks> {
+    pool: Arc<Shared<Q, R, H>>,
+    spawner: Spawner,
+    given_up: AtomicBool,
+}
+
+/// An executor with all three parts boxed: a type to name in a struct field.
+///
+/// ```
+/// struct Server {
+///     workers: pool_core::Pool,
+/// }
+///
+/// let server = Server { workers: pool_executors::fixed(4).boxed().build()? };
+/// # Ok::<(), pool_core::ConfigError>(())
+/// ```
+pub type Pool = Executor<Box<dyn BlockingQueue>, Box<dyn Reject>, Box<dyn Hooks>>;
+
+impl<Q: BlockingQueue, R: Reject> Executor<Q, R> {
+    /// Begins a pool from its queue and its policy.
+    pub fn builder(queue: Q, policy: R) -> Builder<Q, R> {
+        Builder::new(queue, policy)
+    }
+}
+
+/// Submitting.
+impl<Q: BlockingQueue, R: Reject, H: Hooks> Executor<Q, R, H> {
+    /// A cloneable way to submit to this pool, which does not keep it running.
+    pub fn spawner(&self) -> Spawner {
+        self.spawner.clone()
+    }
+
+    submission_methods!();
+
+    #[inline]
+    fn as_spawner(&self) -> &Spawner {
+        &self.spawner
+    }
+}
+
+/// Tuning. A call that fails changes nothing.
+impl<Q: BlockingQueue, R: Reject, H: Hooks> Executor<Q, R, H> {
+    /// Sets both sizes at once (promise 9).
+    ///
+    /// Workers above `max` leave after their current task, and those above `core` when they have
+    /// been idle for the keep-alive. Raising `core`, or `max` if threads come first, starts workers
+    /// for the backlog.
+    ///
+    /// # Errors
+    ///
+    /// For a pair that [`Builder::build`] would refuse.
+    pub fn resize(&self, core: usize, max: usize) -> Result<(), ConfigError> {
+        self.pool.resize(core, max)
+    }
+
+    /// Sets the keep-alive, for workers that are idle already too.
+    ///
+    /// # Errors
+    ///
+    /// If it is zero while core time-out is on.
+    pub fn set_keep_alive(&self, keep_alive: Duration) -> Result<(), ConfigError> {
+        self.pool.change_retirement(|now| Retirement { keep_alive, ..now })
+    }
+
+    /// Sets whether the keep-alive applies below the core size too.
+    ///
+    /// # Errors
+    ///
+    /// If it is turned on while the keep-alive is zero.
+    pub fn set_core_timeout(&self, core_timeout: bool) -> Result<(), ConfigError> {
+        self.pool.change_retirement(|now| Retirement { core_timeout, ..now })
+    }
+
+    /// Sets the queue's capacity. Below the current length, nothing is dropped, and nothing is
+    /// queued until the backlog has shrunk.
+    ///
+    /// # Errors
+    ///
+    /// If the capacity is zero, or the queue's cannot change.
+    pub fn set_queue_capacity(&self, capacity: usize) -> Result<(), ConfigError> {
+        self.pool.set_queue_capacity(capacity)
+    }
+
+    /// Starts idle workers up to the core size, or until one fails, and says how many it started.
+    pub fn prestart_core_workers(&self) -> usize {
+        self.pool.prestart_core_workers()
+    }
+
+    /// Frees the slots of cancelled tasks and says how many. The priority, keyed and delay queues
+    /// can do this; the lock-free ones cannot without reordering, and give 0.
+    ///
+    /// ```
+    /// use pool_executors::{Pause, PriorityQueue};
+    ///
+    /// let pause = Pause::new();
+    /// let pool = pool_executors::single().queue(PriorityQueue::bounded(1)).hooks(pause.clone());
+    /// let pool = pool.build()?;
+    /// pause.pause();
+    /// pool.execute(|| ())?;
+    /// pool.submit(|| ())?.cancel();
+    /// assert_eq!(pool.purge(), 1);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn purge(&self) -> usize {
+        self.pool.purge()
+    }
+}
+
+/// Ending. No call here waits when it is made from the pool's own worker, thread factory, or
+/// `shutdown` or `terminated` hook (promise 8).
+impl<Q: BlockingQueue, R: Reject, H: Hooks> Executor<Q, R, H> {
+    /// Waits for a moment at which no task is queued or running, and says whether one came.
+    ///
+    /// Call it before [`close`](Self::close) when tasks submit tasks, since a closed pool refuses
+    /// those too. A timer that is not due yet counts as queued.
+    pub fn wait_idle(&self, timeout: Duration) -> bool {
+        self.pool.wait_idle(time::deadline(timeout))
+    }
+
+    /// Stops admitting tasks and frees blocked submitters. The backlog still runs. Does not wait.
+    pub fn shutdown(&self) {
+        self.pool.shutdown();
+    }
+
+    /// Stops admitting tasks, asks the running ones to [stop](current::is_cancelled), and hands back
+    /// those that are queued. Running or dropping these settles their handles. Does not wait.
+    pub fn shutdown_now(&self) -> Vec<Task> {
+        self.given_up.store(true, Relaxed);
+        self.pool.shutdown_now()
+    }
+
+    /// Waits for the pool to terminate, and says whether it has. It does not shut the pool down.
+    ///
+    /// On success every thread has been joined. The time-out does not cover that last step, in which
+    /// the destructors of the workers' thread-locals run.
+    pub fn await_termination(&self, timeout: Duration) -> bool {
+        if current::is_inside(self.pool.id()) {
+            return false;
+        }
+        let terminated = self.pool.await_termination(time::deadline(timeout));
+        if !terminated && self.state() != RunState::Running {
+            self.given_up.store(true, Relaxed);
+        }
+        terminated
+    }
+
+    /// Shuts down, waits for the backlog to finish, and joins every thread.
+    pub fn close(&self) {
+        self.shutdown();
+        self.await_termination(Duration::MAX);
+    }
+
+    /// Where the pool is in its life.
+    pub fn state(&self) -> RunState {
+        self.pool.state()
+    }
+}
+
+impl<Q: BlockingQueue, R: Reject, H: Hooks> Executor<Q, R, H> {
+    pub(crate) fn new(pool: Arc<Shared<Q, R, H>>) -> Self {
+        let spawner = Spawner::new(pool.clone());
+        Self { pool, spawner, given_up: AtomicBool::new(false) }
+    }
+}
+
+impl<Q: BlockingQueue, R: Reject, H: Hooks> Drop for Executor<Q, R, H> {
+    fn drop(&mut self) {
+        if *self.given_up.get_mut() || thread::panicking() {
+            self.shutdown();
+        } else {
+            self.close();
+        }
+    }
+}
+
+// The pool's state is sound after any panic (promise 6).
+impl<Q: BlockingQueue, R: Reject, H: Hooks> std::panic::UnwindSafe for Executor<Q, R, H> {}
+impl<Q: BlockingQueue, R: Reject, H: Hooks> std::panic::RefUnwindSafe for Executor<Q, R, H> {}
+
+impl<Q: BlockingQueue, R: Reject, H: Hooks> fmt::Debug for Executor<Q, R, H> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Executor")
+            .field("name", &self.pool.name())
+            .field("state", &self.state())
+            .field("stats", &self.stats())
+            .finish()
+    }
+}

@@ -1,0 +1,85 @@
+//! A thread pool with the behaviour of Java's `ThreadPoolExecutor`, built from three
+//! interchangeable parts: a [`BlockingQueue`], a [`Reject`] policy and [`Hooks`].
+//!
+//! This crate has the [`Executor`] and those three traits. Ready-made parts are in `pool-queues`,
+//! `pool-policies` and `pool-hooks`; `pool-executors` re-exports everything and adds presets.
+//!
+//! ```
+//! use pool_executors::{ArrayQueue, CallerRuns, Executor};
+//!
+//! let pool = Executor::builder(ArrayQueue::new(64), CallerRuns)
+//!     .core_size(2)
+//!     .max_size(8)
+//!     .build()?;
+//! assert_eq!(pool.submit(|| 6 * 7)?.join()?, 42);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! # Promises
+//!
+//! The code and the tests cite these by number.
+//!
+//! 1. **Admission is Java's.** Below the core size a task starts a worker. Otherwise it is offered
+//!    to the queue; if that is full it goes to an idle worker or, below the maximum, a new one;
+//!    failing that, to the policy. [`Growth::ThreadsFirst`] tries workers before the queue. A
+//!    maximum that could never be reached is a [`ConfigError`].
+//! 2. **Workers are reused.** No thread is "core": any worker's wait is timed while the pool is
+//!    above its core size, or when core time-out is on. The worker that became idle last is woken
+//!    first, so spare ones do retire.
+//! 3. **One fate per task.** It runs once, or comes back in [`Rejected`] or from
+//!    [`shutdown_now`](Executor::shutdown_now), or is discarded, cancelled or expired where a
+//!    counter and its handle show it. Races with shutdown, resizing and retirement change nothing
+//!    about this, nor does a thread that cannot be created.
+//! 4. **No ready task waits while a worker sleeps,** or for want of a worker that promise 1 would
+//!    have started. N tasks that meet at a barrier on N workers always meet.
+//! 5. **Every handle settles.** Dropping a task that has not run settles its handle.
+//! 6. **User code cannot hurt the pool.** Tasks, hooks, policies, thread factories, wakers and
+//!    destructors run with no pool lock held and may call the pool. On a worker their panics are
+//!    contained, and the after hook sees each task once, with its panic. A task that its submitter
+//!    runs skips the execution hooks, and its panic under `execute` reaches the submitter.
+//! 7. **A finished task's worker is free.** When `join` returns, that worker can be handed the next
+//!    task, unless the joiner ran the task itself.
+//! 8. **Ending is clean.** States only move forward, and `Terminated` comes whether or not anyone
+//!    waits for it. Shutdown frees blocked submitters. Only `shutdown_now` and `cancel` signal a
+//!    running task. `close`, `Drop` and a successful `await_termination` join every thread. No
+//!    call waits for the pool from inside it.
+//! 9. **Limits change together,** under load too. Workers above the maximum leave after their
+//!    current task, those above the core size after their keep-alive.
+//! 10. **You pay for what you use.** On the array, linked and work-stealing queues, when no worker
+//!     has to be woken or started, `execute` of a closure of up to four words takes no lock, reads
+//!     no clock and allocates nothing but the queue's blocks; `submit` allocates once. A queued
+//!     small task takes 64 bytes, and an idle pool no CPU. `Duration::MAX` means never.
+
+mod batch;
+mod builder;
+mod config;
+pub mod current;
+mod executor;
+mod hooks;
+mod per_worker;
+mod pool;
+mod queue;
+mod reject;
+mod stats;
+mod submit;
+mod sync;
+mod task;
+mod time;
+mod unwind;
+mod wait;
+
+pub use batch::{AnyError, Failure, Map, MapError, Scope, ScopedHandle, TaskSet};
+pub use builder::Builder;
+pub use config::{ConfigError, Growth, MAX_STACK_SIZE, MAX_WORKERS};
+pub use executor::{Executor, Pool};
+pub use hooks::{Hooks, NoHooks};
+pub use per_worker::PerWorker;
+pub use pool::RunState;
+pub use queue::{BlockingQueue, Readiness};
+pub use reject::{Admission, Reject, RejectReason, Rejected};
+pub use stats::{PoolView, Stats};
+pub use submit::{Spawner, SubmitAsync, TaskBuilder};
+pub use task::{
+    Cancellation, JoinError, MissedTicks, Outcome, Panic, Repeat, RepeatError, Task, TaskHandle,
+    TaskInfo,
+};

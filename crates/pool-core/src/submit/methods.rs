@@ -1,0 +1,221 @@
+//! The methods that `Executor` and `Spawner` share. They are inherent on both, so that using a pool
+//! needs no trait in scope.
+
+/// Expects `fn as_spawner(&self) -> &Spawner` beside it.
+macro_rules! submission_methods {
+    () => {
+        /// Runs `f` on the pool. Its panic goes to the hooks and the counters.
+        ///
+        /// # Errors
+        ///
+        /// If the task is not admitted and the policy hands it back.
+        #[inline]
+        #[track_caller]
+        pub fn execute(&self, f: impl FnOnce() + Send + 'static) -> Result<(), $crate::Rejected> {
+            self.execute_task($crate::Task::new(f))
+        }
+
+        /// Runs `f` on the pool, and gives a handle for its result.
+        ///
+        /// # Errors
+        ///
+        /// If the task is not admitted and the policy hands it back.
+        #[inline]
+        #[track_caller]
+        pub fn submit<F, T>(&self, f: F) -> Result<$crate::TaskHandle<T>, $crate::Rejected>
+        where
+            F: FnOnce() -> T + Send + 'static,
+            T: Send + 'static,
+        {
+            let (task, handle) = $crate::Task::with_handle(f);
+            self.execute_task(task).map(|()| handle)
+        }
+
+        /// Runs a task that was made beforehand, or that came back from a pool.
+        ///
+        /// # Errors
+        ///
+        /// If the task is not admitted and the policy hands it back.
+        #[inline]
+        pub fn execute_task(&self, task: $crate::Task) -> Result<(), $crate::Rejected> {
+            self.as_spawner().send(task, $crate::pool::OnRefusal::ASK_POLICY)
+        }
+
+        /// [`execute`](Self::execute) without the policy: it never waits or runs the task itself.
+        ///
+        /// # Errors
+        ///
+        /// If the task is not admitted.
+        #[inline]
+        #[track_caller]
+        pub fn try_execute(
+            &self,
+            f: impl FnOnce() + Send + 'static,
+        ) -> Result<(), $crate::Rejected> {
+            self.try_execute_task($crate::Task::new(f))
+        }
+
+        /// [`submit`](Self::submit) without the policy.
+        ///
+        /// # Errors
+        ///
+        /// If the task is not admitted.
+        #[inline]
+        #[track_caller]
+        pub fn try_submit<F, T>(&self, f: F) -> Result<$crate::TaskHandle<T>, $crate::Rejected>
+        where
+            F: FnOnce() -> T + Send + 'static,
+            T: Send + 'static,
+        {
+            let (task, handle) = $crate::Task::with_handle(f);
+            self.try_execute_task(task).map(|()| handle)
+        }
+
+        /// [`execute_task`](Self::execute_task) without the policy.
+        ///
+        /// # Errors
+        ///
+        /// If the task is not admitted.
+        #[inline]
+        pub fn try_execute_task(&self, task: $crate::Task) -> Result<(), $crate::Rejected> {
+            self.as_spawner().send(task, $crate::pool::OnRefusal::Return)
+        }
+
+        /// [`submit`](Self::submit) for async code: in place of the policy, it waits for room
+        /// without blocking the thread. See [`SubmitAsync`](crate::SubmitAsync).
+        #[track_caller]
+        pub fn submit_async<F, T>(&self, f: F) -> $crate::SubmitAsync<T>
+        where
+            F: FnOnce() -> T + Send + 'static,
+            T: Send + 'static,
+        {
+            self.task().submit_async(f)
+        }
+
+        /// Begins a task with options: priority, label, expiry, delay or key.
+        pub fn task(&self) -> $crate::TaskBuilder<'_> {
+            $crate::TaskBuilder::new(self.as_spawner())
+        }
+
+        /// Lets tasks borrow from the caller's stack, like [`std::thread::scope`]: it returns only
+        /// when all of them have ended. See [`Scope`](crate::Scope).
+        ///
+        /// # Panics
+        ///
+        /// Once every task has ended, with the panic of `f`, or else of a task that was not joined.
+        pub fn scope<'env, F, T>(&self, f: F) -> T
+        where
+            F: for<'scope> FnOnce(&'scope $crate::Scope<'scope, 'env>) -> T,
+        {
+            $crate::Scope::run(self.as_spawner(), f)
+        }
+
+        /// Applies `f` to each item on the pool, and yields the results in the items' order. It
+        /// reads only a little ahead, so the input may be endless. See [`Map`](crate::Map).
+        #[track_caller]
+        pub fn map<I, F, T>(&self, items: I, f: F) -> $crate::Map<I::IntoIter, F, T>
+        where
+            I: IntoIterator<Item: Send + 'static>,
+            F: Fn(I::Item) -> T + Send + Sync + 'static,
+            T: Send + 'static,
+        {
+            $crate::Map::new(self.as_spawner(), items.into_iter(), f)
+        }
+
+        /// Runs every task, and gives their results in order. One failure does not stop the rest.
+        ///
+        /// ```
+        /// let pool = pool_executors::fixed(2).build()?;
+        /// let squares = pool.invoke_all((1..=3).map(|n| move || n * n))?;
+        /// assert_eq!(squares.into_iter().collect::<Result<Vec<_>, _>>()?, [1, 4, 9]);
+        /// # Ok::<(), Box<dyn std::error::Error>>(())
+        /// ```
+        ///
+        /// # Errors
+        ///
+        /// If a task is rejected. Those before it are then cancelled.
+        #[track_caller]
+        pub fn invoke_all<F, T>(
+            &self,
+            tasks: impl IntoIterator<Item = F>,
+        ) -> Result<Vec<Result<T, $crate::JoinError>>, $crate::Rejected>
+        where
+            F: FnOnce() -> T + Send + 'static,
+            T: Send + 'static,
+        {
+            let handles = $crate::batch::submit_all(self.as_spawner(), tasks, None)?;
+            Ok(handles.into_iter().map($crate::TaskHandle::join).collect())
+        }
+
+        /// [`invoke_all`](Self::invoke_all) with one time-out for submitting and running, at which
+        /// the unfinished tasks are cancelled. It gives handles, because a task that was running
+        /// then may be running still.
+        ///
+        /// # Errors
+        ///
+        /// If a task is rejected before the time is up. Those before it are then cancelled.
+        #[track_caller]
+        pub fn invoke_all_timeout<F, T>(
+            &self,
+            tasks: impl IntoIterator<Item = F>,
+            timeout: std::time::Duration,
+        ) -> Result<Vec<$crate::TaskHandle<T>>, $crate::Rejected>
+        where
+            F: FnOnce() -> T + Send + 'static,
+            T: Send + 'static,
+        {
+            $crate::batch::invoke_all_timeout(self.as_spawner(), tasks, timeout)
+        }
+
+        /// Gives the first `Ok` that any of the tasks returns, and cancels the others.
+        ///
+        /// ```
+        /// let pool = pool_executors::fixed(2).build()?;
+        /// let attempts = ["seven", "7"].map(|text| move || text.parse::<u8>());
+        /// assert_eq!(pool.invoke_any(attempts)?, 7);
+        /// # Ok::<(), Box<dyn std::error::Error>>(())
+        /// ```
+        ///
+        /// # Errors
+        ///
+        /// If there are no tasks, one is rejected, or all fail.
+        #[track_caller]
+        pub fn invoke_any<F, T, E>(
+            &self,
+            tasks: impl IntoIterator<Item = F>,
+        ) -> Result<T, $crate::AnyError<E>>
+        where
+            F: FnOnce() -> Result<T, E> + Send + 'static,
+            T: Send + 'static,
+            E: Send + 'static,
+        {
+            self.invoke_any_timeout(tasks, std::time::Duration::MAX)
+        }
+
+        /// [`invoke_any`](Self::invoke_any) with one time-out for submitting and running.
+        ///
+        /// # Errors
+        ///
+        /// Also if no task succeeds in time. All are then cancelled.
+        #[track_caller]
+        pub fn invoke_any_timeout<F, T, E>(
+            &self,
+            tasks: impl IntoIterator<Item = F>,
+            timeout: std::time::Duration,
+        ) -> Result<T, $crate::AnyError<E>>
+        where
+            F: FnOnce() -> Result<T, E> + Send + 'static,
+            T: Send + 'static,
+            E: Send + 'static,
+        {
+            $crate::batch::invoke_any(self.as_spawner(), tasks, timeout)
+        }
+
+        /// The pool's counters and limits.
+        pub fn stats(&self) -> $crate::Stats {
+            self.as_spawner().service().stats()
+        }
+    };
+}
+
+pub(crate) use submission_methods;

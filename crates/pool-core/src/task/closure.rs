@@ -1,0 +1,68 @@
+//! A `Box<dyn FnOnce()>` that needs no box for a small closure (promise 10).
+#![allow(unsafe_code)]
+
+use std::marker::PhantomData;
+use std::mem::{ManuallyDrop, MaybeUninit};
+
+type Storage = MaybeUninit<[usize; 4]>;
+
+/// Invariant: `storage` holds a live value of the type for which `actions` was made.
+pub(crate) struct Closure {
+    storage: Storage,
+    actions: &'static Actions,
+    /// Gives this type the auto traits of what it stands for.
+    owns: PhantomData<Box<dyn FnOnce() + Send>>,
+}
+
+/// Each ends the life of the value in the storage that it is given.
+struct Actions {
+    call: unsafe fn(*mut Storage),
+    drop: unsafe fn(*mut Storage),
+}
+
+// SAFETY: nothing can be done with a `&Closure`, so sharing one shares nothing.
+unsafe impl Sync for Closure {}
+
+const fn fits<F>() -> bool {
+    size_of::<F>() <= size_of::<Storage>() && align_of::<F>() <= align_of::<Storage>()
+}
+
+impl Closure {
+    #[inline]
+    pub(crate) fn new<F: FnOnce() + Send + 'static>(f: F) -> Self {
+        if fits::<F>() { Self::in_place(f) } else { Self::in_place(Box::new(f)) }
+    }
+
+    #[inline]
+    fn in_place<F: FnOnce() + Send + 'static>(f: F) -> Self {
+        assert!(fits::<F>());
+        let mut storage = Storage::uninit();
+        // SAFETY: the storage is large enough and aligned for `F`, as just asserted.
+        unsafe { storage.as_mut_ptr().cast::<F>().write(f) };
+        let actions = const {
+            &Actions {
+                // SAFETY: by the invariant it is an `F`, which the caller does not use again.
+                call: |storage| unsafe { storage.cast::<F>().read()() },
+                // SAFETY: as for `call`.
+                drop: |storage| unsafe { storage.cast::<F>().drop_in_place() },
+            }
+        };
+        let owns = PhantomData;
+        Self { storage, actions, owns }
+    }
+
+    #[inline]
+    pub(crate) fn call(self) {
+        let mut this = ManuallyDrop::new(self);
+        // SAFETY: the value is live, and `ManuallyDrop` keeps it from being dropped a second time,
+        // even if the call panics.
+        unsafe { (this.actions.call)(&raw mut this.storage) }
+    }
+}
+
+impl Drop for Closure {
+    fn drop(&mut self) {
+        // SAFETY: the value is live, since `call` never lets this destructor run.
+        unsafe { (self.actions.drop)(&raw mut self.storage) }
+    }
+}

@@ -1,0 +1,210 @@
+//! The submitter's end of a task.
+
+use std::fmt;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+use std::time::{Duration, Instant};
+
+use super::{Job, JoinError, Joinable};
+use crate::time;
+use crate::wait::spin_until;
+
+/// The result of a task, to [`join`](Self::join) from a thread or `.await` on any runtime.
+///
+/// Dropping the handle leaves the task to run, unless [`cancel_on_drop`](Self::cancel_on_drop) was
+/// called.
+///
+/// ```
+/// # use futures_lite::future::block_on;
+/// let pool = pool_executors::fixed(2).build()?;
+/// assert_eq!(pool.submit(|| 6 * 7)?.join()?, 42);
+/// assert_eq!(block_on(async { pool.submit(|| 6 * 9).unwrap().await })?, 54);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct TaskHandle<T> {
+    cell: Arc<dyn Joinable<T>>,
+    on_drop: OnDrop,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum OnDrop {
+    Detach,
+    Cancel,
+    /// The result has been taken.
+    Nothing,
+}
+
+/// What [`TaskHandle::cancel`] found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cancellation {
+    /// The task will never start. Its captures are dropped and its handle gives
+    /// [`JoinError::Cancelled`].
+    Prevented,
+    /// The task has been asked to stop. Its handle gives whatever it ends with.
+    Running,
+    /// The task had ended already, one way or another.
+    Finished,
+}
+
+impl<T> TaskHandle<T> {
+    #[inline]
+    pub(crate) fn new(cell: Arc<dyn Joinable<T>>) -> Self {
+        let on_drop = OnDrop::Detach;
+        Self { cell, on_drop }
+    }
+
+    /// Waits for the task and takes its value.
+    ///
+    /// A worker that joins an unstarted task of its own pool runs that task itself, so nested joins
+    /// do not deadlock. See [`Builder::inline_joins`](crate::Builder::inline_joins).
+    ///
+    /// ```
+    /// use pool_core::Spawner;
+    ///
+    /// fn depth(pool: Spawner, left: u32) -> u32 {
+    ///     if left == 0 {
+    ///         return 0;
+    ///     }
+    ///     let child = pool.clone();
+    ///     pool.submit(move || depth(child, left - 1)).unwrap().join().unwrap() + 1
+    /// }
+    ///
+    /// let pool = pool_executors::single().build()?;
+    /// assert_eq!(depth(pool.spawner(), 10), 10);
+    /// # Ok::<(), pool_core::ConfigError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the task panicked or never ran.
+    pub fn join(mut self) -> Result<T, JoinError> {
+        if !self.is_finished() {
+            self.wait_for_result();
+        }
+        self.take_result()
+    }
+
+    /// Waits up to `timeout` and says whether the task has ended. Never runs the task itself.
+    ///
+    /// ```
+    /// # use std::time::Duration;
+    /// let pool = pool_executors::single().build()?;
+    /// let (open, gate) = std::sync::mpsc::channel::<()>();
+    /// let handle = pool.submit(move || gate.recv())?;
+    /// assert!(!handle.wait_timeout(Duration::from_millis(1)));
+    /// drop(open);
+    /// assert!(handle.wait_timeout(Duration::MAX));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn wait_timeout(&self, timeout: Duration) -> bool {
+        self.wait_until(time::deadline(timeout))
+    }
+
+    /// Whether [`join`](Self::join) would return at once.
+    #[inline]
+    pub fn is_finished(&self) -> bool {
+        self.cell.header().is_settled()
+    }
+
+    /// Prevents the task if it has not started, and otherwise asks it to stop: see
+    /// [`current`](crate::current). A series ends after the run that is under way.
+    ///
+    /// A prevented task keeps its slot in the queue until a worker reaches it or
+    /// [`purge`](crate::Executor::purge) removes it. A delayed one leaves at once.
+    pub fn cancel(&self) -> Cancellation {
+        self.job().cancel()
+    }
+
+    /// Makes dropping this handle [`cancel`](Self::cancel) the task, so that a client that goes
+    /// away takes its queued work with it.
+    ///
+    /// ```
+    /// # use std::time::Duration;
+    /// let pool = pool_executors::scheduled(1).build()?;
+    /// let handle = pool.task().delay(Duration::from_secs(60)).submit(|| ())?.cancel_on_drop();
+    /// drop(handle);
+    /// assert_eq!(pool.stats().cancelled, 1);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[must_use = "dropping the handle cancels the task"]
+    pub fn cancel_on_drop(mut self) -> Self {
+        if self.on_drop == OnDrop::Detach {
+            self.on_drop = OnDrop::Cancel;
+        }
+        self
+    }
+
+    pub(crate) fn wait_until(&self, deadline: Option<Instant>) -> bool {
+        self.is_finished() || self.job().watch(deadline, |_| false)
+    }
+
+    pub(crate) fn job(&self) -> &(dyn Job + 'static) {
+        &*self.cell
+    }
+
+    pub(crate) fn share_job(&self) -> Arc<dyn Job> {
+        self.cell.clone()
+    }
+
+    pub(crate) fn run_if_ours(&self) {
+        if crate::current::worker_index().is_some() {
+            self.share_job().run_if_ours();
+        }
+    }
+
+    fn wait_for_result(&mut self) {
+        self.run_if_ours();
+        let header = self.cell.header();
+        if !header.is_settled() && spin_until(|| header.is_settled().then_some(())).is_none() {
+            let settled = |parker: &Arc<_>| header.set_waker(Waker::from(Arc::clone(parker)));
+            self.job().wait(None, settled);
+        }
+    }
+
+    fn take_result(&mut self) -> Result<T, JoinError> {
+        self.on_drop = OnDrop::Nothing;
+        let result = self.cell.take_result();
+        result.expect("the task's result has been taken already")
+    }
+}
+
+/// A future has no timer, so a task that expires in the queue is noticed at the next poll or when
+/// a worker reaches it.
+impl<T> Future for TaskHandle<T> {
+    type Output = Result<T, JoinError>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        self.job().expire_if_late();
+        if self.is_finished() || self.cell.header().set_waker(context.waker().clone()) {
+            Poll::Ready(self.take_result())
+        } else {
+            Poll::Pending
+        }
+    }
+}
+
+impl<T> Drop for TaskHandle<T> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.on_drop == OnDrop::Cancel {
+            self.cancel();
+        }
+        if self.on_drop != OnDrop::Nothing {
+            self.cell.detach();
+        }
+    }
+}
+
+impl<T> fmt::Debug for TaskHandle<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let state = if self.cell.header().is_running() {
+            "running"
+        } else if self.is_finished() {
+            self.cell.describe_result()
+        } else {
+            "pending"
+        };
+        write!(f, "TaskHandle({state})")
+    }
+}

@@ -1,0 +1,118 @@
+//! A task's options, as queues, policies and hooks see them.
+
+use std::any::Any;
+use std::fmt;
+use std::panic::Location;
+use std::sync::Arc;
+use std::time::Instant;
+
+use crate::current;
+
+/// Everything about a task but its closure.
+#[derive(Clone)]
+pub struct TaskInfo {
+    location: &'static Location<'static>,
+    /// Absent on most tasks, which keeps them small and free of allocation (promise 10).
+    options: Option<Arc<Options>>,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Options {
+    pub(crate) priority: i32,
+    pub(crate) label: Option<Arc<str>>,
+    pub(crate) key: Option<u64>,
+    pub(crate) due: Option<Instant>,
+    pub(crate) expiry: Option<Instant>,
+    pub(crate) repeats: bool,
+    attachments: Vec<Arc<dyn Any + Send + Sync>>,
+}
+
+impl TaskInfo {
+    #[inline]
+    #[track_caller]
+    pub(crate) fn here() -> Self {
+        let (location, options) = (Location::caller(), None);
+        Self { location, options }
+    }
+
+    /// The line that submitted the task, or that made it with [`Task::new`](crate::Task::new).
+    pub fn location(&self) -> &'static Location<'static> {
+        self.location
+    }
+
+    /// The task's label.
+    pub fn label(&self) -> Option<&str> {
+        self.options.as_ref()?.label.as_deref()
+    }
+
+    /// The index of the worker on which this is called: in the execution hooks, the one that runs
+    /// the task.
+    pub fn worker_index(&self) -> Option<usize> {
+        current::worker_index()
+    }
+
+    /// Higher runs first. The default is 0.
+    pub fn priority(&self) -> i32 {
+        self.options.as_ref().map_or(0, |options| options.priority)
+    }
+
+    /// The hash of the task's key.
+    #[inline]
+    pub fn key(&self) -> Option<u64> {
+        self.options.as_ref()?.key
+    }
+
+    /// The time before which a delayed task must not start.
+    #[inline]
+    pub fn due(&self) -> Option<Instant> {
+        self.options.as_ref()?.due
+    }
+
+    /// Whether the task is one run of a series.
+    pub fn repeats(&self) -> bool {
+        self.options.as_ref().is_some_and(|options| options.repeats)
+    }
+
+    /// Stores a hook's state on the task, in place of any earlier value of that type. Use a type
+    /// that is private to the hook.
+    pub fn attach<T: Send + Sync + 'static>(&mut self, value: T) {
+        let attachments = &mut self.options_mut().attachments;
+        attachments.retain(|attached| !attached.is::<T>());
+        attachments.push(Arc::new(value));
+    }
+
+    /// The value of this type that was [attached](Self::attach).
+    pub fn attached<T: Send + Sync + 'static>(&self) -> Option<&T> {
+        let mut attachments = self.options.as_ref()?.attachments.iter();
+        attachments.find_map(|attached| attached.downcast_ref())
+    }
+
+    #[inline]
+    pub(crate) fn expiry(&self) -> Option<Instant> {
+        self.options.as_ref()?.expiry
+    }
+
+    /// Whether only the queue can say when the task may start.
+    pub(crate) fn is_ordered(&self) -> bool {
+        self.key().is_some() || self.due().is_some()
+    }
+
+    #[inline]
+    pub(crate) fn has_options(&self) -> bool {
+        self.options.is_some()
+    }
+
+    pub(crate) fn options_mut(&mut self) -> &mut Options {
+        Arc::make_mut(self.options.get_or_insert_default())
+    }
+}
+
+impl fmt::Debug for TaskInfo {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("TaskInfo")
+            .field("location", &format_args!("{}", self.location))
+            .field("label", &self.label())
+            .field("priority", &self.priority())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,156 @@
+//! What can be done with a result cell without knowing its types.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::header::Header;
+use super::{Cancellation, Claim, JoinError, Outcome, Panic, Tick};
+use crate::unwind::dispose;
+use crate::wait::{Parker, block_on};
+use crate::{current, time};
+
+pub(crate) trait Job: Send + Sync {
+    fn header(&self) -> &Header;
+
+    /// Runs the closure and stores its value. A series gives its next tick. Needs the claim.
+    fn perform(&self) -> (Outcome, Option<Tick>);
+
+    /// Drops the closure, if it is still there, and stores an error. Needs the claim.
+    fn fail(&self, error: JoinError);
+
+    /// Gives up the result: it is dropped now, or as soon as there is one.
+    fn detach(&self);
+
+    /// Whether the cell holds neither closure nor result.
+    fn is_empty(&self) -> bool;
+
+    /// Empties a settled cell. Gives the task's panic, or that of the result's destructor.
+    fn clear(&self) -> Option<Panic>;
+}
+
+impl dyn Job {
+    /// Runs the closure with this task's stop flag in place. Needs the claim.
+    #[inline]
+    pub(crate) fn run(self: &Arc<Self>) -> (Outcome, Option<Tick>) {
+        current::as_task(Some(self.clone()), || self.perform())
+    }
+
+    /// Keeps the panic of a last run for the handle.
+    #[inline]
+    pub(crate) fn conclude(&self, outcome: Outcome) {
+        if let Some(panic) = outcome.panic {
+            self.fail(JoinError::Panicked(panic));
+        }
+    }
+
+    /// Settles a task that has not started, and tells the pool that has it. False if too late.
+    pub(crate) fn prevent(&self, why: JoinError) -> bool {
+        let Some(home) = self.header().claim_at_home(Claim::Prevent, |_| true) else {
+            return false;
+        };
+        if let Some(home) = home {
+            if let Some(pool) = home.pool.upgrade() {
+                pool.withdraw(&home.info, &why);
+                dispose(pool);
+            }
+            dispose(home);
+        }
+        self.fail(why);
+        self.header().settle();
+        true
+    }
+
+    pub(crate) fn cancel(&self) -> Cancellation {
+        // First, so that a series between two runs cannot slip past both the flag and the claim.
+        self.header().request_stop();
+        if self.prevent(JoinError::Cancelled) {
+            Cancellation::Prevented
+        } else if self.header().is_settled() || self.header().is_prevented() {
+            Cancellation::Finished
+        } else {
+            self.header().wake_watchers();
+            Cancellation::Running
+        }
+    }
+
+    /// On a worker of the task's own pool, runs the task if it has not started.
+    pub(crate) fn run_if_ours(self: &Arc<Self>) {
+        if !self.header().is_claimed()
+            && let Some(pool) = current::pool()
+        {
+            self.expire_if_late();
+            pool.run_joined(self);
+        }
+    }
+
+    /// Expires the task if its time is up. Otherwise says when that will be.
+    pub(crate) fn expire_if_late(&self) -> Option<Instant> {
+        if self.header().is_claimed() {
+            return None;
+        }
+        let expiry = self.header().inspect_home(|home| home.info.expiry());
+        if time::has_passed(expiry) {
+            self.prevent(JoinError::Expired);
+            return None;
+        }
+        expiry
+    }
+
+    /// Blocks until `done` says so, and returns true, or until the deadline. `done` is asked again
+    /// whenever its parker is woken. A waiter expires the task itself, since every worker may be
+    /// busy.
+    pub(crate) fn wait(
+        &self,
+        deadline: Option<Instant>,
+        mut done: impl FnMut(&Arc<Parker>) -> bool,
+    ) -> bool {
+        let mut until =
+            |deadline| block_on(deadline, |parker| done(parker).then_some(())).is_some();
+        let expiry = self.expire_if_late();
+        if expiry.is_some() && until(time::earlier(deadline, expiry)) {
+            return true;
+        }
+        self.expire_if_late();
+        until(deadline)
+    }
+
+    /// Like [`wait`](Self::wait), for the task to settle or `interrupted` to say so.
+    pub(crate) fn watch(
+        &self,
+        deadline: Option<Instant>,
+        mut interrupted: impl FnMut(&Arc<Parker>) -> bool,
+    ) -> bool {
+        let mut watch = None;
+        self.wait(deadline, |parker| {
+            drop(watch.take());
+            watch = Some(self.header().watch(parker));
+            self.header().is_settled() || interrupted(parker)
+        });
+        self.header().is_settled()
+    }
+}
+
+/// A task's share of its cell. Dropping it settles a task that nobody has claimed (promise 5).
+pub(crate) struct Ticket(pub(crate) Arc<dyn Job>);
+
+impl Ticket {
+    pub(crate) fn run_by_hand(self) {
+        let job = &self.0;
+        if job.header().claim(Claim::Run) {
+            match job.run() {
+                (outcome, Some(_)) if !outcome.panicked() => job.fail(JoinError::Cancelled),
+                (outcome, _) => job.conclude(outcome),
+            }
+            job.header().settle();
+        }
+    }
+}
+
+impl Drop for Ticket {
+    #[inline]
+    fn drop(&mut self) {
+        if !self.0.header().is_claimed() {
+            self.0.prevent(JoinError::Discarded);
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! A unit of work, and everything that travels with it.
+
+mod cell;
+mod closure;
+mod handle;
+mod header;
+mod info;
+mod job;
+mod outcome;
+mod repeat;
+
+use std::fmt;
+use std::sync::{Arc, Weak};
+
+pub(crate) use cell::{Cell, Joinable, Once, Work};
+pub use handle::{Cancellation, TaskHandle};
+pub(crate) use header::{Claim, Home};
+pub use info::TaskInfo;
+pub(crate) use job::{Job, Ticket};
+pub use outcome::{JoinError, Outcome, Panic};
+pub use repeat::{MissedTicks, Repeat, RepeatError};
+pub(crate) use repeat::{Series, Tick};
+
+use crate::current;
+use crate::pool::Host;
+use closure::Closure;
+
+/// A closure and its options, on the way to a worker.
+///
+/// Dropping a task that has not run settles its handle as [`JoinError::Discarded`] (promise 5).
+///
+/// ```
+/// use pool_core::Task;
+///
+/// let closed = pool_executors::single().build()?;
+/// closed.shutdown();
+/// let open = pool_executors::single().build()?;
+///
+/// let (task, handle) = Task::with_handle(|| 42);
+/// let refused = closed.execute_task(task).unwrap_err();
+/// open.execute_task(refused.into_task())?;
+/// assert_eq!(handle.join()?, 42);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Task {
+    pub(crate) body: Body,
+    pub(crate) info: TaskInfo,
+}
+
+pub(crate) enum Body {
+    /// Nobody waits for it, so it needs no allocation.
+    Plain(Closure),
+    /// The closure is in the result cell, where `cancel` and a joiner can reach it too.
+    Joinable(Ticket),
+}
+
+impl Task {
+    /// A task without a handle. A closure of up to four words is stored in place.
+    #[inline]
+    #[track_caller]
+    pub fn new(f: impl FnOnce() + Send + 'static) -> Self {
+        let (body, info) = (Body::Plain(Closure::new(f)), TaskInfo::here());
+        Self { body, info }
+    }
+
+    /// A task and the handle for its result. The handle outlives a rejection, so the task can be
+    /// submitted again.
+    #[inline]
+    #[track_caller]
+    pub fn with_handle<F, T>(f: F) -> (Self, TaskHandle<T>)
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        Self::from_cell(Arc::new(Cell::new(Once(f))))
+    }
+
+    #[inline]
+    #[track_caller]
+    pub(crate) fn from_cell<T>(cell: Arc<dyn Joinable<T>>) -> (Self, TaskHandle<T>) {
+        let (body, info) = (Body::Joinable(Ticket(cell.clone())), TaskInfo::here());
+        (Self { body, info }, TaskHandle::new(cell))
+    }
+
+    /// Runs the task here and now, whatever its options, without hooks or counters. A panic goes to
+    /// the task's handle if it has one, and otherwise to the caller. A series runs once and ends.
+    pub fn run(self) {
+        match self.body {
+            Body::Plain(closure) => current::as_task(None, || closure.call()),
+            Body::Joinable(ticket) => ticket.run_by_hand(),
+        }
+    }
+
+    /// The task's options.
+    #[inline]
+    pub fn info(&self) -> &TaskInfo {
+        &self.info
+    }
+
+    /// Whether this is only the empty shell of a task that has been cancelled, has expired or was
+    /// run by its joiner. Running or dropping it does nothing.
+    pub fn is_spent(&self) -> bool {
+        self.job().is_some_and(|job| job.header().is_claimed())
+    }
+
+    /// Tells the task's handle which pool has it.
+    #[inline]
+    pub(crate) fn bind(&self, pool: &Weak<impl Host + 'static>) {
+        if let Some(job) = self.job() {
+            let (pool, info) = (pool.clone(), self.info.clone());
+            job.header().bind(Home { pool, info });
+        }
+    }
+
+    /// Undoes [`bind`](Self::bind), and says whether the task is still there to be run.
+    pub(crate) fn unbind(&self) -> bool {
+        self.job().is_none_or(|job| job.header().unbind())
+    }
+
+    /// A task that borrows must not be left to whoever gets it back.
+    pub(crate) fn revoke_if_scoped(&self) {
+        if let Some(job) = self.job().filter(|job| job.header().is_scoped()) {
+            job.prevent(JoinError::Discarded);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn job(&self) -> Option<&Arc<dyn Job>> {
+        match &self.body {
+            Body::Plain(_) => None,
+            Body::Joinable(ticket) => Some(&ticket.0),
+        }
+    }
+}
+
+impl fmt::Debug for Task {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Task").field(&self.info).finish()
+    }
+}

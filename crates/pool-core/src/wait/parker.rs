@@ -1,0 +1,74 @@
+//! Sleeping on a private token, since tasks are free to use `thread::park` themselves.
+
+use std::cell::Cell;
+use std::sync::Arc;
+use std::task::Wake;
+use std::time::Instant;
+
+use crate::sync::atomic::AtomicBool;
+use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use crate::sync::{Condvar, Mutex, local};
+use crate::time;
+
+/// A wake-up that is remembered until its one owner parks.
+#[derive(Debug, Default)]
+pub(crate) struct Parker {
+    token: AtomicBool,
+    parked: Mutex<bool>,
+    unparked: Condvar,
+}
+
+impl Parker {
+    /// Sleeps until there is a token, and takes it, or until the deadline.
+    pub(crate) fn park(&self, deadline: Option<Instant>) {
+        let mut parked = self.parked.lock();
+        *parked = true;
+        while !self.token.swap(false, Acquire) && !time::has_passed(deadline) {
+            parked = self.unparked.wait(parked, deadline);
+        }
+        *parked = false;
+    }
+
+    pub(crate) fn unpark(&self) {
+        self.token.swap(true, Release);
+        let parked = *self.parked.lock();
+        if parked {
+            self.unparked.notify_all();
+        }
+    }
+
+    pub(crate) fn has_token(&self) -> bool {
+        self.token.load(Relaxed)
+    }
+}
+
+impl Wake for Parker {
+    fn wake(self: Arc<Self>) {
+        self.unpark();
+    }
+}
+
+local! {
+    /// Taken out while in use, so that a nested wait cannot swallow the outer one's token.
+    static SPARE: Cell<Option<Arc<Parker>>> = Cell::new(None);
+}
+
+/// Calls `poll`, which registers the parker where it needs to, until it gives a value. `None` means
+/// that a last call after the deadline gave none.
+pub(crate) fn block_on<T>(
+    deadline: Option<Instant>,
+    mut poll: impl FnMut(&Arc<Parker>) -> Option<T>,
+) -> Option<T> {
+    let spare = SPARE.try_with(Cell::take).ok().flatten();
+    let parker = spare.unwrap_or_default();
+    let value = loop {
+        let timed_out = time::has_passed(deadline);
+        let value = poll(&parker);
+        if value.is_some() || timed_out {
+            break value;
+        }
+        parker.park(deadline);
+    };
+    let _ = SPARE.try_with(|spare| spare.set(Some(parker)));
+    value
+}
