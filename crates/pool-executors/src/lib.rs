@@ -1,0 +1,44 @@
+//! Thread pools in the manner of Java's `Executors`, and everything from `pool-core`,
+//! `pool-queues`, `pool-policies` and `pool-hooks`, so that this one dependency is enough.
+//!
+//! ```
+//! let pool = pool_executors::fixed(4).name("io").build()?;
+//! assert_eq!(pool.submit(|| 6 * 7)?.join()?, 42);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! A preset is a filled-in [`Builder`], so every option stays open. All use [`Abort`].
+//!
+//! | Preset | Workers | Queue |
+//! | --- | --- | --- |
+//! | [`fixed`] | `n` | unbounded |
+//! | [`single`] | 1 | unbounded |
+//! | [`cached`] | 0 to `max` | none |
+//! | [`elastic`] | 0 to `max` | unbounded, used only at `max` |
+//! | [`work_stealing`] | `n` | unbounded, one for each worker |
+//! | [`scheduled`] | `n` | unbounded, by due time |
+//!
+//! The [promises](pool_core#promises) hold for all of them.
+//!
+//! # Features
+//!
+//! All are off by default.
+//!
+//! | Feature | Adds |
+//! | --- | --- |
+//! | `config` | `Registry`: pools from a TOML file that can be reloaded |
+//! | `latency` | the `Latency` hook |
+//! | `metrics` | the `Metrics` hook |
+//! | `tracing` | the `Tracing` hook |
+//! | `testing` | the `testing` module, which checks a queue of your own |
+#![forbid(unsafe_code)]
+
+mod presets;
+mod schedule;
+
+pub use pool_core::*;
+pub use pool_hooks::*;
+pub use pool_policies::*;
+pub use pool_queues::*;
+pub use presets::{cached, elastic, fixed, scheduled, single, work_stealing};
+pub use schedule::Schedule;

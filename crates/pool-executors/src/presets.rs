@@ -1,0 +1,77 @@
+//! Builders for the usual pools.
+
+use pool_core::{Builder, Executor, Growth};
+use pool_policies::Abort;
+use pool_queues::{DelayQueue, LinkedQueue, SynchronousQueue, WorkStealingQueue};
+
+/// An **unbounded** queue in front of `workers` threads, which start as tasks come and then stay.
+///
+/// If tasks can arrive faster than they run, bound the queue and choose a policy:
+///
+/// ```
+/// use pool_executors::{Block, LinkedQueue, fixed};
+///
+/// let pool = fixed(4).queue(LinkedQueue::bounded(1000)).policy(Block::forever()).build()?;
+/// # Ok::<(), pool_executors::ConfigError>(())
+/// ```
+pub fn fixed(workers: usize) -> Builder<LinkedQueue, Abort> {
+    let builder = Executor::builder(LinkedQueue::unbounded(), Abort).core_size(workers);
+    // The maximum follows the core size, except that it would make one worker of none.
+    if workers == 0 { builder.max_size(0) } else { builder }
+}
+
+/// An **unbounded** queue in front of one worker, so tasks run one at a time, in order.
+///
+/// A task that the worker joins runs there and then, out of turn. The bounded form:
+///
+/// ```
+/// use pool_executors::{Block, LinkedQueue, single};
+///
+/// let pool = single().queue(LinkedQueue::bounded(1000)).policy(Block::forever()).build()?;
+/// # Ok::<(), pool_executors::ConfigError>(())
+/// ```
+pub fn single() -> Builder<LinkedQueue, Abort> {
+    fixed(1)
+}
+
+/// No queue: a task goes to an idle worker or a new one, and is rejected when all `max` are busy.
+/// Workers leave after the keep-alive.
+pub fn cached(max: usize) -> Builder<SynchronousQueue, Abort> {
+    Executor::builder(SynchronousQueue::new(), Abort).core_size(0).max_size(max)
+}
+
+/// An **unbounded** queue for the tasks that come while `max` workers are busy, and otherwise like
+/// [`cached`]. For tasks that block. The bounded form:
+///
+/// ```
+/// use pool_executors::{LinkedQueue, elastic};
+///
+/// let pool = elastic(64).queue(LinkedQueue::bounded(1000)).build()?;
+/// # Ok::<(), pool_executors::ConfigError>(())
+/// ```
+pub fn elastic(max: usize) -> Builder<LinkedQueue, Abort> {
+    cached(max).queue(LinkedQueue::unbounded()).growth(Growth::ThreadsFirst)
+}
+
+/// An **unbounded** deque for each of `workers` threads. For tasks that submit tasks, in any order.
+///
+/// It has no bounded form; for a bound, use [`fixed`].
+pub fn work_stealing(workers: usize) -> Builder<WorkStealingQueue, Abort> {
+    fixed(workers).queue(WorkStealingQueue::new())
+}
+
+/// An **unbounded** queue of timers in front of `workers` threads: see [`Schedule`](crate::Schedule).
+/// It has no bounded form.
+///
+/// With 0 workers, one thread exists for as long as there are tasks, and then for the keep-alive.
+/// Shutdown cancels the tasks that are not yet due, unless you ask it to wait:
+///
+/// ```
+/// use pool_executors::{DelayQueue, scheduled};
+///
+/// let pool = scheduled(1).queue(DelayQueue::new().run_after_shutdown()).build()?;
+/// # Ok::<(), pool_executors::ConfigError>(())
+/// ```
+pub fn scheduled(workers: usize) -> Builder<DelayQueue, Abort> {
+    Executor::builder(DelayQueue::new(), Abort).core_size(workers)
+}

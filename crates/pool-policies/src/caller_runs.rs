@@ -1,0 +1,23 @@
+use pool_core::{Admission, Reject, Rejected};
+
+use crate::if_saturated;
+
+/// Runs the task on the submitting thread, which slows that thread to the pool's pace.
+///
+/// The task overtakes the queue and runs beside the workers, so this gives up the ordering of a
+/// single-worker pool. It skips the execution hooks, and its panic under `execute` reaches the
+/// submitter. It does not belong on an event loop, which it would block.
+///
+/// A task with a key or a delay is handed back instead, since it must wait its turn.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct CallerRuns;
+
+impl Reject for CallerRuns {
+    fn reject(&self, rejected: Rejected, _: &Admission<'_>) -> Result<(), Rejected> {
+        if rejected.task().key().is_some() || rejected.task().due().is_some() {
+            return Err(rejected);
+        }
+        if_saturated(rejected)?.run();
+        Ok(())
+    }
+}

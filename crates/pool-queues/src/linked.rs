@@ -1,0 +1,93 @@
+//! A list of blocks.
+
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::thread;
+
+use crossbeam_queue::SegQueue;
+use crossbeam_utils::CachePadded;
+use pool_core::{BlockingQueue, ConfigError, Task};
+
+use crate::capacity::Capacity;
+
+/// First in, first out, allocating as it grows and freeing as it drains. Java's
+/// `LinkedBlockingQueue`.
+#[derive(Debug)]
+pub struct LinkedQueue {
+    tasks: SegQueue<Task>,
+    capacity: Capacity,
+    /// Bounded offers that are between their check of the length and their push. Counting these,
+    /// rather than stored tasks, costs workers nothing and lets a bound be added at any time.
+    arriving: CachePadded<AtomicUsize>,
+}
+
+impl LinkedQueue {
+    /// A queue that is never full, so the pool's policy never sees saturation.
+    pub fn unbounded() -> Self {
+        Self::with(Capacity::unbounded())
+    }
+
+    /// A queue of at most `capacity` tasks. Building a pool fails if that is 0.
+    pub fn bounded(capacity: usize) -> Self {
+        Self::with(Capacity::of(capacity))
+    }
+
+    fn with(capacity: Capacity) -> Self {
+        Self { tasks: SegQueue::new(), capacity, arriving: CachePadded::default() }
+    }
+
+    fn offer_within(&self, task: Task, capacity: usize) -> Result<(), Task> {
+        loop {
+            let ahead = self.arriving.fetch_add(1, SeqCst);
+            let len = self.tasks.len();
+            if len + ahead < capacity {
+                self.tasks.push(task);
+                self.arriving.fetch_sub(1, SeqCst);
+                return Ok(());
+            }
+            self.arriving.fetch_sub(1, SeqCst);
+            if len >= capacity {
+                return Err(task);
+            }
+            // Those ahead may have been counted twice, and only a full queue may refuse.
+            thread::yield_now();
+        }
+    }
+}
+
+impl BlockingQueue for LinkedQueue {
+    #[inline]
+    fn offer(&self, task: Task) -> Result<(), Task> {
+        if let Some(capacity) = self.capacity.get() {
+            return self.offer_within(task, capacity);
+        }
+        self.tasks.push(task);
+        Ok(())
+    }
+
+    #[inline]
+    fn poll(&self) -> Option<Task> {
+        self.tasks.pop()
+    }
+
+    fn len(&self) -> usize {
+        self.tasks.len()
+    }
+
+    #[inline]
+    fn capacity(&self) -> Option<usize> {
+        self.capacity.get()
+    }
+
+    #[inline]
+    fn is_empty(&self) -> bool {
+        self.tasks.is_empty()
+    }
+
+    fn validate(&self) -> Result<(), ConfigError> {
+        self.capacity.validate()
+    }
+
+    fn set_capacity(&self, capacity: usize) -> Result<(), ConfigError> {
+        self.capacity.set(capacity)
+    }
+}
