@@ -1,0 +1,2 @@
+//! Benchmarks of the hooks.
+fn main() {}

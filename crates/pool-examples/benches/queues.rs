@@ -1,0 +1,2 @@
+//! Benchmarks of the queues.
+fn main() {}

@@ -1,0 +1,2 @@
+//! Checksums.
+fn main() {}
