@@ -7,10 +7,20 @@
 #[cfg(feature = "latency")]
 mod latency;
 mod lock;
+#[cfg(feature = "metrics")]
+mod metrics;
 mod pause;
-#[cfg(feature = "latency")]
+#[cfg(feature = "metrics")]
+mod sampler;
+#[cfg(any(feature = "latency", feature = "metrics"))]
 mod stopwatch;
+#[cfg(feature = "tracing")]
+mod tracing;
 
 #[cfg(feature = "latency")]
 pub use latency::{Latency, Percentiles};
+#[cfg(feature = "metrics")]
+pub use metrics::Metrics;
 pub use pause::Pause;
+#[cfg(feature = "tracing")]
+pub use tracing::Tracing;

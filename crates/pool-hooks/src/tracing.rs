@@ -1,0 +1,120 @@
+//! Carrying the submitter's span to the worker.
+
+use std::cell::RefCell;
+use std::{iter, mem};
+
+use pool_core::{Hooks, Outcome, TaskInfo};
+use tracing::dispatcher::{self, DefaultGuard};
+use tracing::subscriber::NoSubscriber;
+use tracing::{Dispatch, Span};
+
+/// Runs each task inside the [`tracing`] span, and under the subscriber, that were current when it
+/// was submitted.
+///
+/// The task sees no other span: neither one that an earlier task left entered, nor those of a task
+/// that joins it and runs it inline. Add this hook before any that logs or enters spans of its own.
+///
+/// A task keeps its span open until it has run or been dropped, and a series until it ends.
+///
+/// ```
+/// let pool = pool_executors::fixed(2).hooks(pool_hooks::Tracing::new()).build()?;
+/// let request = tracing::info_span!("request", id = 7);
+/// let handle = request.in_scope(|| pool.submit(|| tracing::info!("part of request 7")))?;
+/// handle.join()?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Tracing;
+
+impl Tracing {
+    /// The hook. It has no state, so its clones can serve any number of pools.
+    pub fn new() -> Self {
+        Self
+    }
+}
+
+thread_local! {
+    /// A stack, since tasks nest when a worker runs one that it joins.
+    static VISITS: RefCell<Vec<Option<Visit>>> = const { RefCell::new(Vec::new()) };
+}
+
+impl Hooks for Tracing {
+    fn submitted(&self, task: &mut TaskInfo) {
+        let subscriber = dispatcher::get_default(Dispatch::clone);
+        // A task that is submitted again must lose its first origin, even to an empty one.
+        if !subscriber.is::<NoSubscriber>() || task.attached::<Origin>().is_some() {
+            task.attach(Origin { subscriber, span: Span::current() });
+        }
+    }
+
+    fn before_execute(&self, task: &TaskInfo) {
+        // The place is taken first, so that the stack stays in step if the subscriber panics.
+        VISITS.with_borrow_mut(|visits| visits.push(None));
+        let visit = Visit::begin(task.attached());
+        VISITS.with_borrow_mut(|visits| visits.last_mut().map(|place| place.replace(visit)));
+    }
+
+    fn after_execute(&self, _: &TaskInfo, _: &Outcome) {
+        drop(VISITS.with_borrow_mut(Vec::pop));
+    }
+}
+
+/// Where a task was submitted.
+struct Origin {
+    subscriber: Dispatch,
+    span: Span,
+}
+
+impl Drop for Origin {
+    /// `tracing-subscriber` releases a closed span's parent through the current subscriber, so that
+    /// must be the span's own.
+    fn drop(&mut self) {
+        if !self.span.is_none() {
+            let span = mem::replace(&mut self.span, Span::none());
+            dispatcher::with_default(&self.subscriber, || drop(span));
+        }
+    }
+}
+
+/// A worker's stay in a task's origin. Dropping it puts the thread back as it was.
+struct Visit {
+    /// The spans that the thread was in, innermost first.
+    suspended: Vec<Span>,
+    /// Last, so that the spans are dropped under their subscriber.
+    _subscriber: Option<DefaultGuard>,
+}
+
+impl Visit {
+    fn begin(origin: Option<&Origin>) -> Self {
+        let origin = origin.filter(|origin| !origin.subscriber.is::<NoSubscriber>());
+        let _subscriber = origin.map(|origin| dispatcher::set_default(&origin.subscriber));
+        let visit = Self { suspended: exit_spans().collect(), _subscriber };
+        origin.inspect(|origin| enter(&origin.span));
+        visit
+    }
+}
+
+impl Drop for Visit {
+    fn drop(&mut self) {
+        exit_spans().for_each(drop);
+        self.suspended.iter().rev().for_each(enter);
+    }
+}
+
+fn enter(span: &Span) {
+    span.with_subscriber(|(id, subscriber)| subscriber.enter(id));
+}
+
+/// Exits the thread's spans, innermost first. Entering another on top would not hide them: a task
+/// may have no span, and a span that is entered twice does not become the current one again.
+fn exit_spans() -> impl Iterator<Item = Span> {
+    /// Ends the search under a subscriber whose current span never changes.
+    const MAX_DEPTH: usize = 1024;
+    let exit_current = || {
+        let span = Span::current();
+        span.with_subscriber(|(id, subscriber)| subscriber.exit(id))?;
+        Some(span)
+    };
+    iter::from_fn(exit_current).take(MAX_DEPTH)
+}
