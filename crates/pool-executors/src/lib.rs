@@ -33,9 +33,13 @@
 //! | `testing` | the `testing` module, which checks a queue of your own |
 #![forbid(unsafe_code)]
 
+#[cfg(feature = "config")]
+mod config;
 mod presets;
 mod schedule;
 
+#[cfg(feature = "config")]
+pub use config::{ConfigChange, Registry, RegistryError};
 pub use pool_core::*;
 pub use pool_hooks::*;
 pub use pool_policies::*;

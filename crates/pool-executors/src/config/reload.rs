@@ -1,0 +1,198 @@
+//! Changing one running pool, in two steps, so that every pool is checked before any is touched.
+
+use std::fmt;
+
+use pool_core::{ConfigError, Stats};
+
+use super::policy::PolicyKind;
+use super::settings::QueueKind;
+use super::value::Spelled;
+use super::{Member, RegistryError, Settings};
+
+/// A setting that a [reload](super::Registry::reload) changed. It displays as
+/// `pool "io": max_size 16 -> 32`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ConfigChange {
+    pool: String,
+    difference: Difference,
+}
+
+impl ConfigChange {
+    /// The pool's name.
+    pub fn pool(&self) -> &str {
+        &self.pool
+    }
+
+    /// The setting's key, such as `"max_size"`.
+    pub fn key(&self) -> &str {
+        self.difference.key
+    }
+}
+
+impl fmt::Display for ConfigChange {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Difference { key, old, new } = &self.difference;
+        write!(f, "pool {:?}: {key} {old} -> {new}", self.pool)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Difference {
+    key: &'static str,
+    old: String,
+    new: String,
+}
+
+fn differ<T: Spelled>(key: &'static str, old: T, new: T) -> Option<Difference> {
+    differ_or("", key, Some(old), Some(new))
+}
+
+/// For a setting that may have no value, which is then called `unset`.
+fn differ_or<T: Spelled>(
+    unset: &str,
+    key: &'static str,
+    old: Option<T>,
+    new: Option<T>,
+) -> Option<Difference> {
+    let spell = |value: Option<T>| value.map_or_else(|| unset.into(), T::spell);
+    (old != new).then(|| Difference { key, old: spell(old), new: spell(new) })
+}
+
+/// A change to one pool that is known to work.
+pub(super) struct Plan<'a> {
+    name: &'a str,
+    member: &'a Member,
+    old: State,
+    new: State,
+}
+
+struct State {
+    settings: Settings,
+    /// The pool's limits under those settings, defaults included.
+    limits: Stats,
+}
+
+impl<'a> Plan<'a> {
+    pub(super) fn new(
+        name: &'a str,
+        member: &'a Member,
+        in_force: &Settings,
+        written: &Settings,
+    ) -> Result<Self, RegistryError> {
+        let refusal = |error| RegistryError::of_setting(name, &error);
+        let old = State { settings: in_force.clone(), limits: member.pool.stats() };
+        let settings = written.or(&old.left_out_of(written));
+        refuse_fixed_settings(&old.settings, &settings).map_err(refusal)?;
+        old.refuse_cut_number(written).map_err(refusal)?;
+
+        // A second array would take all its memory at once, and its capacity has not changed.
+        let queue = settings.queue.filter(|&queue| queue != QueueKind::Array);
+        let mut limits = Settings { queue, ..settings.clone() }.rehearse(name)?;
+        if written.core_size.or(written.max_size).is_none() {
+            (limits.core_size, limits.max_size) = (old.limits.core_size, old.limits.max_size);
+        }
+        Ok(Self { name, member, old, new: State { settings, limits } })
+    }
+
+    pub(super) fn changes(&self) -> impl Iterator<Item = ConfigChange> {
+        let (old, new) = (&self.old.limits, &self.new.limits);
+        let (old_policy, new_policy) = (self.old.settings.policy(), self.new.settings.policy());
+        let differences = [
+            differ("core_size", old.core_size, new.core_size),
+            differ("max_size", old.max_size, new.max_size),
+            differ("keep_alive", old.keep_alive, new.keep_alive),
+            differ("allow_core_timeout", old.core_timeout, new.core_timeout),
+            differ_or("unbounded", "capacity", old.queue_capacity, new.queue_capacity),
+            differ("policy", old_policy.kind, new_policy.kind),
+            differ("block_timeout", old_policy.block_timeout, new_policy.block_timeout)
+                .filter(|_| new_policy.kind == PolicyKind::Block),
+        ];
+        let change = |difference| ConfigChange { pool: self.name.into(), difference };
+        differences.into_iter().flatten().map(change)
+    }
+
+    /// Gives the settings that are now in force. It could fail only if the application were tuning
+    /// the same pool at the same moment.
+    pub(super) fn apply(self) -> Result<Settings, RegistryError> {
+        self.tune().map_err(|error| RegistryError::of_setting(self.name, &error))?;
+        self.member.policy.set(self.new.settings.policy());
+        Ok(self.new.settings)
+    }
+
+    /// Tuning wakes idle workers, so what has not changed is left alone.
+    fn tune(&self) -> Result<(), ConfigError> {
+        let (pool, old, new) = (&self.member.pool, &self.old.limits, &self.new.limits);
+        if (old.keep_alive, old.core_timeout) != (new.keep_alive, new.core_timeout) {
+            // With core time-out off, any keep-alive is valid.
+            pool.set_core_timeout(false)?;
+            pool.set_keep_alive(new.keep_alive)?;
+            pool.set_core_timeout(new.core_timeout)?;
+        }
+        // Before the sizes, since the new maximum may be reachable only with a bounded queue.
+        if let Some(capacity) = new.queue_capacity.filter(|&new| Some(new) != old.queue_capacity) {
+            pool.set_queue_capacity(capacity)?;
+        }
+        if (old.core_size, old.max_size) != (new.core_size, new.max_size) {
+            pool.resize(new.core_size, new.max_size)?;
+        }
+        Ok(())
+    }
+}
+
+impl State {
+    /// The values for keys that a file leaves out: the pool's own, which the application may have
+    /// tuned. A size that no file has set stays unset, and so goes on following the other one.
+    fn left_out_of(&self, written: &Settings) -> Settings {
+        let Self { settings, limits } = self;
+        let same_policy = written.policy.is_none() || written.policy == settings.policy;
+        Settings {
+            core_size: settings.core_size.and(Some(limits.core_size)),
+            max_size: settings.max_size.and(Some(limits.max_size)),
+            keep_alive: Some(limits.keep_alive),
+            allow_core_timeout: Some(limits.core_timeout),
+            capacity: limits.queue_capacity.filter(|&capacity| capacity > 0),
+            block_timeout: settings.block_timeout.filter(|_| same_policy),
+            ends_in: settings.ends_in.clone().filter(|key| !written.has(key)),
+            ..settings.clone()
+        }
+    }
+
+    /// `capacity = 1000` that is cut to `capacity = 1` is still TOML, which no other cut value is.
+    /// Some editors write no final line break, so a file may end where the one before it did.
+    fn refuse_cut_number(&self, written: &Settings) -> Result<(), ConfigError> {
+        let ends_in =
+            written.ends_in.as_deref().filter(|_| written.ends_in != self.settings.ends_in);
+        let numbers = [
+            ("core_size", written.core_size, self.limits.core_size),
+            ("max_size", written.max_size, self.limits.max_size),
+            ("capacity", written.capacity, self.limits.queue_capacity.unwrap_or(usize::MAX)),
+        ];
+        for (key, new, old) in numbers {
+            if let Some(new) = new.filter(|&new| ends_in == Some(key) && new < old) {
+                let problem = format!(
+                    "the file stops at {new} as if it were half saved; if that is the whole \
+                     number, add a line break after it"
+                );
+                return Err(ConfigError::new(key, problem));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn refuse_fixed_settings(old: &Settings, new: &Settings) -> Result<(), ConfigError> {
+    let is_array = old.queue == Some(QueueKind::Array);
+    let differences = [
+        differ("queue", old.queue.unwrap_or_default(), new.queue.unwrap_or_default()),
+        differ_or("unbounded", "capacity", old.capacity, new.capacity).filter(|_| is_array),
+        differ("growth", old.growth.unwrap_or_default(), new.growth.unwrap_or_default()),
+        differ_or("the default", "stack_size", old.stack_size, new.stack_size),
+        differ("inline_joins", old.inline_joins.unwrap_or(true), new.inline_joins.unwrap_or(true)),
+    ];
+    let Some(Difference { key, old, new }) = differences.into_iter().flatten().next() else {
+        return Ok(());
+    };
+    let limit = if key == "capacity" { "in an array queue" } else { "while the pool runs" };
+    let problem = format!("it cannot change from {old} to {new} {limit}; put it back, or restart");
+    Err(ConfigError::new(key, problem))
+}

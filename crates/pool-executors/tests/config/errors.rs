@@ -1,0 +1,91 @@
+//! What a bad file is told.
+
+use pool_executors::{NoHooks, Registry};
+
+use crate::support::{all_stats, assert_blames, io_file};
+
+/// The keys of a pool, the one at fault, and part of the cause.
+const BAD_POOLS: &[(&str, &str, &str)] = &[
+    ("core_sise = 2", "core_sise", "unknown key; the keys are core_size, max_size"),
+    ("core_size = 8; max_size = 4", "core_size", "8 is above max_size 4"),
+    ("core_size = -1", "core_size", "found -1"),
+    ("core_size = 2.0", "core_size", "found 2.0"),
+    ("core_size = '2'", "core_size", "without quotes"),
+    ("max_size = 0", "max_size", "at least 1"),
+    ("max_size = 9_000_000_000", "max_size", "above the limit"),
+    ("core_size = 2; max_size = 4", "max_size", "never be reached"),
+    ("keep_alive = 30", "keep_alive", r#"a time such as "30s""#),
+    ("keep_alive = '30'", "keep_alive", "unit"),
+    ("keep_alive = '-1s'", "keep_alive", r#"found "-1s""#),
+    ("keep_alive = '99999999999999999999y'", "keep_alive", "too large"),
+    ("keep_alive = '0s'; allow_core_timeout = true", "keep_alive", "zero"),
+    ("allow_core_timeout = 'yes'", "allow_core_timeout", "true or false"),
+    ("queue = 'stack'", "queue", r#"one of "linked", "array""#),
+    ("policy = ['abort']", "policy", "found a TOML array"),
+    ("capacity = 0", "capacity", "at least 1"),
+    ("block_timeout = '1s'", "block_timeout", r#"only policy "block""#),
+    ("policy = 'discard'; block_timeout = '1s'", "block_timeout", r#"only policy "block""#),
+    ("[pools.io.limits]; max_size = 1", "limits", "unknown key"),
+    ("limits.max_size = 1", "limits", "unknown key"),
+];
+
+#[test]
+fn a_bad_setting_is_named_and_changes_no_pool() {
+    let running = Registry::from_toml("pools = { a.core_size = 1, io = {}, z.core_size = 1 }");
+    let running = running.unwrap();
+    let before = all_stats(&running);
+    for (keys, key, cause) in BAD_POOLS {
+        let text = format!("[pools.a]\ncore_size = 2\n{}[pools.z]\ncore_size = 2\n", io_file(keys));
+        assert_blames(&Registry::from_toml(&text).unwrap_err(), "io", key, cause);
+        assert_blames(&running.reload(&text).unwrap_err(), "io", key, cause);
+        assert_eq!(all_stats(&running), before, "{keys}");
+    }
+}
+
+#[test]
+fn a_capacity_must_suit_the_queue() {
+    for (keys, cause) in [
+        ("queue = 'array'", "an array queue needs one"),
+        ("queue = 'array'; capacity = 9_000_000_000", "at most"),
+        ("queue = 'synchronous'; capacity = 1", "a synchronous queue has none"),
+        ("queue = 'work-stealing'; capacity = 1", "a work-stealing queue has none"),
+        ("queue = 'delay'; capacity = 1", "a delay queue has none"),
+    ] {
+        assert_blames(&Registry::from_toml(&io_file(keys)).unwrap_err(), "io", "capacity", cause);
+    }
+}
+
+#[test]
+fn a_file_of_the_wrong_shape_is_shown_its_line() {
+    for (text, line, shown) in [
+        ("[pools.io]\ncore_size = 2\nkeep_alive = 30s\n", 3, "keep_alive = 30s"),
+        ("\u{feff}[pools.io]\r\nmax_size = 2\r\nmax_size = 3\r\n", 3, "duplicate key"),
+        ("# Pools\n[pool.io]\n", 2, "expected `pools`"),
+        ("[pools]\ncore_size = 2\n", 2, "core_size = 2"),
+    ] {
+        let error = Registry::from_toml(text).unwrap_err().to_string();
+        assert!(error.contains(&format!("line {line},")) && error.contains(shown), "{error}");
+    }
+}
+
+#[test]
+fn a_registry_needs_a_pool() {
+    for text in ["", "# Nothing yet\n", "[pools]\n"] {
+        assert!(Registry::from_toml(text).unwrap_err().to_string().contains("names no pool"));
+    }
+}
+
+#[test]
+fn an_odd_name_stays_on_one_line() {
+    let error = Registry::from_toml(r#"pools."a\"\nb\u0000" = {}"#).unwrap_err();
+    assert_eq!(error.pool(), Some("a\"\nb\0"));
+    assert!(error.to_string().starts_with(r#"pool "a\"\nb\0": invalid name"#), "{error}");
+}
+
+#[test]
+fn a_bad_file_makes_no_hooks() {
+    let text = "[pools.a]\n[pools.b]\nmax_size = 0\n";
+    let built =
+        Registry::from_toml_with_hooks(text, |name| -> NoHooks { panic!("made for {name}") });
+    assert_eq!(built.unwrap_err().pool(), Some("b"));
+}
