@@ -1,0 +1,46 @@
+//! What the race needs of a pool.
+
+use pool_executors::{BlockingQueue, Executor, Reject};
+
+pub(crate) trait Contestant: Sync + 'static {
+    fn execute(&self, task: impl FnOnce() + Send + 'static);
+
+    /// Gives a closure that waits for the result. A pool without handles gets a one-shot channel.
+    fn submit(&self, task: impl FnOnce() -> usize + Send + 'static) -> impl FnOnce() -> usize {
+        let (sender, receiver) = oneshot::channel();
+        self.execute(move || sender.send(task()).unwrap());
+        || receiver.recv().unwrap()
+    }
+}
+
+impl<Q: BlockingQueue, R: Reject> Contestant for Executor<Q, R> {
+    fn execute(&self, task: impl FnOnce() + Send + 'static) {
+        self.execute(task).unwrap();
+    }
+
+    fn submit(&self, task: impl FnOnce() -> usize + Send + 'static) -> impl FnOnce() -> usize {
+        let handle = self.submit(task).unwrap();
+        || handle.join().unwrap()
+    }
+}
+
+/// Something to measure on a pool. The method is generic so that no contestant pays for boxing.
+pub(crate) trait Trial: Copy + 'static {
+    type Figure;
+
+    fn run(self, pool: &'static impl Contestant) -> Self::Figure;
+}
+
+/// A pool, bound to a trial.
+pub(crate) struct Entry<T: Trial> {
+    pub(crate) name: &'static str,
+    pub(crate) run: Box<dyn Fn() -> T::Figure>,
+}
+
+impl<T: Trial> Entry<T> {
+    /// The pool is leaked, so that its tasks can submit to it through a plain reference.
+    pub(crate) fn new(name: &'static str, trial: T, pool: impl Contestant) -> Self {
+        let pool = &*Box::leak(Box::new(pool));
+        Self { name, run: Box::new(move || trial.run(pool)) }
+    }
+}

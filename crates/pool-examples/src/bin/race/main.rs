@@ -1,0 +1,69 @@
+//! Races this pool against the other Rust pools, and against the JDK's if there is one.
+//!
+//! `cargo run --release --bin race`. Run nothing else meanwhile, and trust ratios, not times.
+
+mod chart;
+mod contestant;
+mod heat;
+mod java;
+mod latch;
+mod peers;
+mod studies;
+mod table;
+mod workload;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::Parser;
+
+use heat::Heat;
+use studies::Study;
+use workload::Workload;
+
+/// Races this pool against its peers, and prints the best peer's time divided by ours.
+#[derive(Parser)]
+#[command(args_conflicts_with_subcommands = true)]
+struct Args {
+    /// The workloads to run [default: all]
+    workloads: Vec<Workload>,
+    /// Timed rounds of each, after one warm-up; the median counts
+    #[arg(long, global = true, default_value_t = 15, value_parser = clap::value_parser!(u16).range(1..))]
+    rounds: u16,
+    /// Where to draw the ratios
+    #[arg(long, default_value = "target/race.svg")]
+    svg: PathBuf,
+    /// Leave out the JDK's pools
+    #[arg(long)]
+    no_java: bool,
+    #[command(subcommand)]
+    study: Option<Study>,
+}
+
+fn main() -> Result<()> {
+    let args = Args::parse();
+    let rounds = usize::from(args.rounds);
+    if cfg!(debug_assertions) {
+        eprintln!("This build is not optimised, so its figures mean nothing: add --release.");
+    }
+    if let Some(study) = args.study {
+        study.run(rounds);
+        return Ok(());
+    }
+
+    let with_java = !args.no_java && java::is_installed();
+    let workloads = if args.workloads.is_empty() { Workload::all() } else { &args.workloads };
+    let mut heats = Vec::new();
+    table::print_header();
+    for &workload in workloads {
+        let mut heat = Heat::run(workload, rounds);
+        if with_java {
+            heat.java = java::run(workload, rounds)?;
+        }
+        table::print_row(&heat);
+        heats.push(heat);
+    }
+    chart::draw(&heats, &args.svg).with_context(|| format!("drawing {}", args.svg.display()))?;
+    eprintln!("The chart is in {}.", args.svg.display());
+    Ok(())
+}
