@@ -164,6 +164,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Builder<Q, R, H> {
     /// Names the first setting that cannot work, and the way out.
     pub fn build(self) -> Result<Executor<Q, R, H>, ConfigError> {
         self.queue.validate()?;
+        self.hooks.validate()?;
         let plan = self.settings.into_plan(self.queue.capacity().is_some())?;
         Ok(Executor::new(Shared::start(plan, self.queue, self.policy, self.hooks)))
     }

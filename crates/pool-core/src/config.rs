@@ -29,7 +29,7 @@ pub struct ConfigError {
 }
 
 impl ConfigError {
-    /// For queues. `problem` says what is wrong with the setting, and the way out.
+    /// For queues and hooks. `problem` says what is wrong with the setting, and the way out.
     pub fn new(setting: &'static str, problem: impl Into<String>) -> Self {
         let problem = problem.into();
         Self { setting, problem }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::unwind::contain;
-use crate::{JoinError, Outcome, PoolView, RejectReason, TaskInfo};
+use crate::{ConfigError, JoinError, Outcome, PoolView, RejectReason, TaskInfo};
 
 /// Watches a pool. Every method does nothing by default, and then costs nothing.
 ///
@@ -33,7 +33,16 @@ use crate::{JoinError, Outcome, PoolView, RejectReason, TaskInfo};
 /// # Ok::<(), pool_core::ConfigError>(())
 /// ```
 pub trait Hooks: Send + Sync + 'static {
-    /// The pool has been built. Called from `build`, before any other hook.
+    /// Checks that the hook can serve a pool that is about to be built.
+    ///
+    /// # Errors
+    ///
+    /// Makes `build` fail.
+    fn validate(&self) -> Result<(), ConfigError> {
+        Ok(())
+    }
+
+    /// The pool has been built. Called from `build`, before any of the hooks below.
     fn started(&self, _pool: &PoolView) {}
 
     /// A task is about to be admitted or rejected. Called on the submitting thread.
@@ -71,7 +80,7 @@ pub struct NoHooks;
 
 impl Hooks for NoHooks {}
 
-/// Implements every hook. `$each` is a macro that passes one call on, in the order given.
+/// Implements every event. `$each` is a macro that passes one call on, in the order given.
 macro_rules! pass_on {
     ($each:ident) => {
         fn started(&self, pool: &PoolView) {
@@ -112,10 +121,18 @@ macro_rules! to_pointee {
 }
 
 impl<H: Hooks + ?Sized> Hooks for Box<H> {
+    fn validate(&self) -> Result<(), ConfigError> {
+        (**self).validate()
+    }
+
     pass_on!(to_pointee);
 }
 
 impl<H: Hooks + ?Sized> Hooks for Arc<H> {
+    fn validate(&self) -> Result<(), ConfigError> {
+        (**self).validate()
+    }
+
     pass_on!(to_pointee);
 }
 
@@ -132,6 +149,11 @@ macro_rules! tuple {
                 };
             }
             impl<$($member: Hooks),+> Hooks for ($($member),+) {
+                fn validate(&self) -> Result<(), ConfigError> {
+                    $(self.$up.validate()?;)+
+                    Ok(())
+                }
+
                 pass_on!(to_members);
             }
         };

@@ -189,6 +189,12 @@ impl Rejected {
         self.task
     }
 
+    /// Cuts the task's ties to its pool and its scope, before it goes back to a submitter.
+    pub(crate) fn release(&self) {
+        self.task.unbind();
+        self.task.revoke_if_scoped();
+    }
+
     /// Frees the task from the pool that refused it. If it has meanwhile been cancelled or run by a
     /// joiner, that is its one fate (promise 3), and the refusal is void.
     pub(crate) fn confirm(self) -> Result<(), Self> {

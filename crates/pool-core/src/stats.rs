@@ -5,6 +5,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use crate::pool::Host;
+use crate::{Readiness, current};
 
 /// A pool's counters and limits. Reading them blocks neither submitters nor workers, so the
 /// figures agree with each other only while nothing moves. The `u64` counters never fall.
@@ -65,6 +66,20 @@ impl PoolView {
     /// The pool's figures, or `None` once it is gone.
     pub fn stats(&self) -> Option<Stats> {
         self.pool.upgrade().map(|pool| pool.stats())
+    }
+
+    /// Whether the pool's queue has work for a worker, which tells a backlog from timers that are
+    /// not due. `None` once the pool is gone.
+    pub fn readiness(&self) -> Option<Readiness> {
+        self.pool.upgrade().map(|pool| pool.readiness())
+    }
+
+    /// Marks the calling thread as one that the `terminated` hook will join. Like a worker, it then
+    /// never waits for the pool, so it may close or drop it (promise 8).
+    pub fn adopt_thread(&self) {
+        if let Some(pool) = self.pool.upgrade() {
+            current::belong_to(pool.id());
+        }
     }
 }
 

@@ -70,7 +70,9 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
         match on_refusal {
             OnRefusal::Return => Err(rejected),
             OnRefusal::AskPolicy { deadline } => {
-                self.policy.reject(rejected, &Admission { pool: self, deadline })
+                let verdict = self.policy.reject(rejected, &Admission { pool: self, deadline });
+                // The policy may hand back another task than it was given, such as one it evicted.
+                verdict.inspect_err(Rejected::release)
             }
         }
     }

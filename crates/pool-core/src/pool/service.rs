@@ -10,7 +10,8 @@ use crate::task::Job;
 use crate::unwind::dispose;
 use crate::wait::WaitList;
 use crate::{
-    BlockingQueue, Hooks, JoinError, Reject, RejectReason, Rejected, Stats, Task, TaskInfo,
+    BlockingQueue, Hooks, JoinError, Readiness, Reject, RejectReason, Rejected, Stats, Task,
+    TaskInfo,
 };
 
 /// Numbers a process's pools from 1. Unlike an address, it is never reused.
@@ -74,6 +75,8 @@ pub(crate) trait Host: Service {
 
     fn state(&self) -> RunState;
 
+    fn readiness(&self) -> Readiness;
+
     fn evict(&self) -> Option<Task>;
 
     /// Drops a task and accounts for it.
@@ -126,12 +129,15 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Host for Shared<Q, R, H> {
         self.crew.status().state()
     }
 
+    fn readiness(&self) -> Readiness {
+        self.queue.readiness()
+    }
+
     fn evict(&self) -> Option<Task> {
         if self.crew.status().has_reached(RunState::Shutdown) {
             return None;
         }
         let victim = self.gate.enter().and_then(|_inside| self.queue.evict())?;
-        victim.unbind();
         if self.queue.is_empty() {
             self.after_removal();
         }

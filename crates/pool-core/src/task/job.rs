@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use super::header::Header;
 use super::{Cancellation, Claim, JoinError, Outcome, Panic, Tick};
-use crate::unwind::dispose;
+use crate::unwind::{contain, dispose};
 use crate::wait::{Parker, block_on};
 use crate::{current, time};
 
@@ -50,7 +50,8 @@ impl dyn Job {
         };
         if let Some(home) = home {
             if let Some(pool) = home.pool.upgrade() {
-                pool.withdraw(&home.info, &why);
+                // The claimed task must settle even if a faulty queue panics.
+                contain(|| pool.withdraw(&home.info, &why));
                 dispose(pool);
             }
             dispose(home);
