@@ -2,6 +2,14 @@
 //!
 //! Each is a handle: give the builder a clone and keep one. For a hook of your own, see
 //! [`pool_core::Hooks`].
+//!
+//! | Hook | Feature | What it does |
+//! | --- | --- | --- |
+//! | [`Pause`] | | holds tasks back |
+//! | [`Watchdog`] | | reports long tasks and standing backlogs, and lists what is running |
+//! | `Latency` | `latency` | keeps percentiles of queue time and run time |
+//! | `Metrics` | `metrics` | publishes the pool's figures through the `metrics` crate |
+//! | `Tracing` | `tracing` | runs each task inside its submitter's span |
 #![forbid(unsafe_code)]
 
 #[cfg(feature = "latency")]
@@ -10,12 +18,12 @@ mod lock;
 #[cfg(feature = "metrics")]
 mod metrics;
 mod pause;
-#[cfg(feature = "metrics")]
 mod sampler;
 #[cfg(any(feature = "latency", feature = "metrics"))]
 mod stopwatch;
 #[cfg(feature = "tracing")]
 mod tracing;
+mod watchdog;
 
 #[cfg(feature = "latency")]
 pub use latency::{Latency, Percentiles};
@@ -24,3 +32,4 @@ pub use metrics::Metrics;
 pub use pause::Pause;
 #[cfg(feature = "tracing")]
 pub use tracing::Tracing;
+pub use watchdog::{Backlog, RunningTask, Stall, Watchdog};

@@ -4,7 +4,7 @@ use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
 use metrics::{Counter, Gauge, Histogram, Unit, counter, gauge, histogram};
-use pool_core::{Hooks, JoinError, Outcome, PoolView, RejectReason, Stats, TaskInfo};
+use pool_core::{ConfigError, Hooks, JoinError, Outcome, PoolView, RejectReason, Stats, TaskInfo};
 
 use crate::lock::lock;
 use crate::sampler::Sampler;
@@ -61,6 +61,10 @@ impl Metrics {
 }
 
 impl Hooks for Metrics {
+    fn validate(&self) -> Result<(), ConfigError> {
+        self.0.validate()
+    }
+
     fn started(&self, pool: &PoolView) {
         self.0.start(pool, "metrics", GAUGE_PERIOD, Publisher::new(pool), Publisher::set_gauges);
         self.0.own().inspect(|publisher| publisher.set_gauges());

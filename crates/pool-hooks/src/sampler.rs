@@ -7,11 +7,9 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 use std::{fmt, mem};
 
-use pool_core::PoolView;
+use pool_core::{ConfigError, PoolView};
 
 use crate::lock::lock;
-
-const SHARED: &str = "this hook serves a pool already; give each pool a clone, not a shared `Arc`";
 
 /// Keeps a `T` for one pool, and samples it until the pool terminates.
 ///
@@ -25,6 +23,12 @@ pub(crate) struct Sampler<T> {
 }
 
 impl<T: Send + Sync + 'static> Sampler<T> {
+    /// Refuses a second pool.
+    pub(crate) fn validate(&self) -> Result<(), ConfigError> {
+        let problem = "this hook has a pool already; give each pool a clone, not a shared `Arc`";
+        self.own.get().map_or(Ok(()), |_| Err(ConfigError::new("hooks", problem)))
+    }
+
     /// Calls `sample` every `period`, and once more when stopped, on the thread `<pool>-<role>`.
     pub(crate) fn start(
         &self,
@@ -35,7 +39,7 @@ impl<T: Send + Sync + 'static> Sampler<T> {
         mut sample: impl FnMut(&T) + Send + 'static,
     ) {
         let state = Arc::new(state);
-        assert!(self.own.set(state.clone()).is_ok(), "{SHARED}");
+        assert!(self.own.set(state.clone()).is_ok(), "give each pool its own clone of this hook");
         let mut all = lock(&self.all);
         all.retain(|state| state.strong_count() > 0);
         all.push(Arc::downgrade(&state));
@@ -43,7 +47,9 @@ impl<T: Send + Sync + 'static> Sampler<T> {
 
         let (running, stopped) = mpsc::channel();
         let name = format!("{}-{role}", pool.name());
+        let pool = pool.clone();
         let thread = thread::Builder::new().name(name.clone()).spawn(move || {
+            pool.adopt_thread();
             while stopped.recv_timeout(period) == Err(RecvTimeoutError::Timeout) {
                 contain(|| sample(&state));
             }
