@@ -99,6 +99,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Builder<Q, R, H> {
     /// and must call `run` on the new thread.
     ///
     /// An error, a panic, or dropping `run` uncalled counts as a failed spawn, which loses no task.
+    /// The new thread must not close or drop the pool before it calls `run`, which the pool awaits.
     ///
     /// ```
     /// let pool = pool_executors::fixed(2)

@@ -40,8 +40,8 @@ local! {
     static POOL: RefCell<Option<Arc<dyn Host>>> = RefCell::new(None);
     /// Never cleared: the pool joins this thread, destructors of thread-locals and all.
     static THREAD_OF: Cell<Option<PoolId>> = Cell::new(None);
-    /// The pool that cannot terminate until the callback on this thread returns.
-    static CALLBACK_OF: Cell<Option<PoolId>> = Cell::new(None);
+    /// The pools that cannot terminate until a callback on this thread returns.
+    static CALLBACKS_OF: RefCell<Vec<PoolId>> = RefCell::new(Vec::new());
     static JOB: RefCell<Option<Arc<dyn Job>>> = RefCell::new(None);
 }
 
@@ -91,7 +91,8 @@ pub(crate) fn pool() -> Option<Arc<dyn Host>> {
 
 /// Whether waiting for this pool would be waiting for ourselves (promise 8).
 pub(crate) fn is_inside(pool: PoolId) -> bool {
-    THREAD_OF.with(Cell::get) == Some(pool) || CALLBACK_OF.with(Cell::get) == Some(pool)
+    THREAD_OF.with(Cell::get) == Some(pool)
+        || CALLBACKS_OF.try_with(|pools| pools.borrow().contains(&pool)).unwrap_or(false)
 }
 
 /// Marks this thread as one that the pool will join.
@@ -112,8 +113,8 @@ pub(crate) fn as_worker(pool: Arc<dyn Host>, index: usize, work: impl FnOnce()) 
 
 /// Runs user code that holds up the pool's termination.
 pub(crate) fn as_callback<T>(pool: PoolId, callback: impl FnOnce() -> T) -> T {
-    let outer = CALLBACK_OF.with(|slot| slot.replace(Some(pool)));
-    let _restore = Finally(|| CALLBACK_OF.with(|slot| slot.set(outer)));
+    let _ = CALLBACKS_OF.try_with(|pools| pools.borrow_mut().push(pool));
+    let _restore = Finally(|| _ = CALLBACKS_OF.try_with(|pools| pools.borrow_mut().pop()));
     callback()
 }
 

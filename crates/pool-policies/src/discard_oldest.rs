@@ -19,11 +19,14 @@ impl Reject for DiscardOldest {
         let mut task = if_saturated(rejected)?;
         let mut fruitless_rounds = 0;
         while fruitless_rounds < PATIENCE {
-            match pool.evict() {
+            let victim = pool.evict();
+            // Before the victim's hooks and destructors run, since they could take the slot.
+            let admitted = pool.try_admit(task);
+            match victim {
                 Some(victim) => pool.discard(victim),
                 None => fruitless_rounds += 1,
             }
-            match pool.try_admit(task) {
+            match admitted {
                 Ok(()) => return Ok(()),
                 Err(again) => task = if_saturated(again)?,
             }

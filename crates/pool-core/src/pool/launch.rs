@@ -207,16 +207,33 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
         if leaving {
             current::belong_to(self.id);
         }
+        if !current::is_inside(self.id) {
+            // While launches keep failing, no thread gets as far as leaving.
+            let mut roster = self.crew.lock();
+            let ended =
+                roster.progress().unjoined.extract_if(.., |thread| has_ended(thread)).collect();
+            drop(roster);
+            join_all(ended);
+        }
         let mut roster = self.crew.lock();
         let progress = roster.progress();
         let earlier = if leaving { mem::take(&mut progress.unjoined) } else { Vec::new() };
         progress.unjoined.extend(thread);
         progress.holds -= 1;
         drop(roster);
-        self.room.wake_one();
         self.try_terminate();
         join_all(earlier);
     }
+}
+
+#[cfg(not(pool_loom))]
+fn has_ended(thread: &JoinHandle<()>) -> bool {
+    thread.is_finished()
+}
+
+#[cfg(pool_loom)]
+fn has_ended(_: &JoinHandle<()>) -> bool {
+    false
 }
 
 pub(super) fn join_all(threads: Vec<JoinHandle<()>>) {

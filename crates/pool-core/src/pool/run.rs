@@ -15,7 +15,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
     /// Runs a task on its worker. If it has a result, that is returned for the worker to publish.
     #[inline]
     pub(super) fn run_task(&self, task: Task, tally: &Tally) -> Option<Ticket> {
-        let Task { body, info } = task;
+        let Task { body, mut info } = task;
         let mut finished = None;
         match body {
             body if time::has_passed(info.expiry()) => self.skip(body, &info, JoinError::Expired),
@@ -40,8 +40,9 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
             }
             spent @ Body::Joinable(_) => dispose(spent),
         }
+        // Their destructors are user code, which must not run while a key's next task is ready.
+        contain(|| info.drop_attachments());
         self.queue.finished(&info);
-        dispose(info);
         finished
     }
 

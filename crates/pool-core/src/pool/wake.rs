@@ -36,10 +36,15 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
     /// Ends the search of a worker that has taken a task.
     pub(super) fn pass_search_on(&self) {
         if self.crew.end_search() {
-            fence();
-            if self.could_summon() && self.queue.readiness() != Readiness::Nothing {
-                self.summon();
-            }
+            self.announce_backlog();
+        }
+    }
+
+    /// Like [`announce`](Self::announce), when there may well be no work.
+    pub(super) fn announce_backlog(&self) {
+        fence();
+        if self.could_summon() && self.queue.readiness() != Readiness::Nothing {
+            self.summon();
         }
     }
 

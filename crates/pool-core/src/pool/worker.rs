@@ -99,7 +99,11 @@ impl<'a, Q: BlockingQueue, R: Reject, H: Hooks> Worker<'a, Q, R, H> {
         if self.pool.hands_off && self.pool.queue.readiness() != Readiness::Ready {
             return self.rest(Some(finished));
         }
-        finished.0.header().settle();
+        if finished.0.header().publish() {
+            // The waker may block, and this task's end may have made the next of its key ready.
+            self.pool.announce_backlog();
+            finished.0.header().wake();
+        }
         dispose(finished);
         Call::Search
     }

@@ -102,6 +102,13 @@ impl TaskInfo {
         self.options.is_some()
     }
 
+    #[inline]
+    pub(crate) fn drop_attachments(&mut self) {
+        if self.options.as_ref().is_some_and(|options| !options.attachments.is_empty()) {
+            self.options_mut().attachments.clear();
+        }
+    }
+
     pub(crate) fn options_mut(&mut self) -> &mut Options {
         Arc::make_mut(self.options.get_or_insert_default())
     }
