@@ -1,0 +1,73 @@
+//! Requests to a service.
+
+use std::io::{Read, Write};
+use std::net::TcpStream;
+
+use crate::process::Service;
+use crate::support::{PATIENCE, eventually};
+
+/// There are 168 primes below 1000.
+pub(crate) const QUICK: &str = "/primes?below=1000";
+
+/// A request that has been sent. Dropping it is the client going away.
+pub(crate) struct Request(TcpStream);
+
+impl Request {
+    /// The status and body of the connection's one response.
+    pub(crate) fn answer(mut self) -> (u16, String) {
+        let mut response = String::new();
+        self.0.read_to_string(&mut response).unwrap();
+        assert_eq!(response.matches("HTTP/1.1 ").count(), 1, "{response}");
+        let (head, body) = response.split_once("\r\n\r\n").unwrap();
+        (head.split(' ').nth(1).unwrap().parse().unwrap(), body.into())
+    }
+
+    #[track_caller]
+    pub(crate) fn assert_counted(self) {
+        assert_eq!(self.answer(), (200, "168\n".into()));
+    }
+}
+
+impl Service {
+    pub(crate) fn send(&self, path: &str) -> Request {
+        let mut stream = TcpStream::connect(self.address).unwrap();
+        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        let request = format!("GET {path} HTTP/1.1\r\nHost: test\r\nConnection: close\r\n\r\n");
+        stream.write_all(request.as_bytes()).unwrap();
+        Request(stream)
+    }
+
+    pub(crate) fn get(&self, path: &str) -> (u16, String) {
+        self.send(path).answer()
+    }
+
+    /// Keeps the first worker of `cpu` busy until the result is dropped: no test lasts as long as
+    /// this request would.
+    pub(crate) fn occupy_worker(&self) -> Request {
+        let request = self.send("/primes?below=50000000");
+        self.await_metric("active_threads", 1);
+        request
+    }
+
+    /// Puts requests in the empty queue of `cpu`.
+    pub(crate) fn queue<const N: usize>(&self) -> [Request; N] {
+        let requests = [QUICK; N].map(|path| self.send(path));
+        self.await_metric("queued_tasks", N);
+        requests
+    }
+
+    /// The sum of the series `executor_<name>` of the pool `cpu`.
+    #[track_caller]
+    pub(crate) fn metric(&self, name: &str) -> usize {
+        let (_, text) = self.get("/metrics");
+        let series = format!("executor_{name}{{name=\"cpu\"");
+        let lines = text.lines().filter(|line| line.starts_with(&series));
+        let values = lines.map(|line| line.rsplit(' ').next().unwrap().parse::<usize>().unwrap());
+        values.reduce(|a, b| a + b).expect("there is such a series")
+    }
+
+    #[track_caller]
+    pub(crate) fn await_metric(&self, name: &str, value: usize) {
+        eventually(&format!("{name} is {value}"), || self.metric(name) == value);
+    }
+}

@@ -1,0 +1,109 @@
+//! A running service, its file and its output.
+
+use std::fs;
+use std::io::{self, BufRead, BufReader};
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::process::{Child, Command, ExitStatus};
+use std::sync::mpsc;
+use std::thread;
+
+use tempfile::TempDir;
+
+use crate::support::{PATIENCE, eventually};
+
+/// One worker, and room for two more requests.
+pub(crate) const SMALL: &str = "[pools.cpu]\ncore_size = 1\ncapacity = 2\n";
+
+/// The program, in a folder of its own. It is killed if the test leaves it running.
+pub(crate) struct Process {
+    child: Child,
+    lines: mpsc::Receiver<String>,
+    pub(crate) folder: TempDir,
+}
+
+impl Process {
+    pub(crate) fn spawn(folder: TempDir, arguments: &[&str]) -> Self {
+        let (output, input) = io::pipe().unwrap();
+        let child = Command::new(env!("CARGO_BIN_EXE_service"))
+            .args(arguments)
+            .current_dir(&folder)
+            .stdout(input.try_clone().unwrap())
+            .stderr(input)
+            .spawn()
+            .unwrap();
+        let (sender, lines) = mpsc::channel();
+        thread::spawn(move || {
+            BufReader::new(output).lines().try_for_each(|line| sender.send(line.unwrap()))
+        });
+        Self { child, lines, folder }
+    }
+
+    /// Skips to the next line of output that contains `part`.
+    #[track_caller]
+    pub(crate) fn await_line(&self, part: &str) -> String {
+        loop {
+            let Ok(line) = self.lines.recv_timeout(PATIENCE) else {
+                panic!("the service never said {part:?}");
+            };
+            println!("service: {line}");
+            if line.contains(part) {
+                return line;
+            }
+        }
+    }
+
+    pub(crate) fn signal(&self, name: &str) {
+        let kill = format!("kill -{name} {}", self.child.id());
+        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+    }
+
+    #[track_caller]
+    pub(crate) fn await_exit(&mut self) -> ExitStatus {
+        eventually("the service exits", || self.child.try_wait().unwrap().is_some());
+        self.child.wait().unwrap()
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        _ = self.child.kill();
+        _ = self.child.wait();
+    }
+}
+
+/// A process that is listening.
+pub(crate) struct Service {
+    pub(crate) process: Process,
+    pub(crate) address: SocketAddr,
+}
+
+impl Service {
+    pub(crate) fn start(pools: &str) -> Self {
+        Self::start_in(folder_with(pools), &["pools.toml"])
+    }
+
+    pub(crate) fn start_in(folder: TempDir, arguments: &[&str]) -> Self {
+        let process = Process::spawn(folder, &[arguments, &["--listen", "127.0.0.1:0"]].concat());
+        let line = process.await_line("listening on");
+        let address = line.strip_prefix("listening on http://").unwrap().parse().unwrap();
+        Self { process, address }
+    }
+
+    pub(crate) fn file(&self) -> PathBuf {
+        self.process.folder.path().join("pools.toml")
+    }
+
+    /// Saves as most editors do, by putting a new file in the old one's place.
+    pub(crate) fn save(&self, pools: impl AsRef<[u8]>) {
+        let draft = self.file().with_extension("new");
+        fs::write(&draft, pools).unwrap();
+        fs::rename(draft, self.file()).unwrap();
+    }
+}
+
+pub(crate) fn folder_with(pools: &str) -> TempDir {
+    let folder = TempDir::new().unwrap();
+    fs::write(folder.path().join("pools.toml"), pools).unwrap();
+    folder
+}
