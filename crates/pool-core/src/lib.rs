@@ -64,6 +64,8 @@ mod stats;
 mod submit;
 mod sync;
 mod task;
+#[cfg(feature = "testing")]
+pub mod testing;
 mod time;
 mod unwind;
 mod wait;
