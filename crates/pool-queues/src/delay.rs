@@ -13,6 +13,17 @@ use crate::lock::lock;
 /// first in, first out among equals; a task without a delay is due when it arrives. Unbounded.
 ///
 /// Adding a task and cancelling a delayed one take O(log n), and the cancelled one leaves at once.
+///
+/// ```
+/// # use std::time::{Duration, Instant};
+/// # use pool_core::{Admission, Executor, Rejected};
+/// # let policy = |rejected: Rejected, _: &Admission<'_>| Err(rejected);
+/// let pool = Executor::builder(pool_queues::DelayQueue::new(), policy).build()?;
+/// let (start, delay) = (Instant::now(), Duration::from_millis(5));
+/// let waited = pool.task().delay(delay).submit(move || start.elapsed())?;
+/// assert!(waited.join()? >= delay);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug, Default)]
 pub struct DelayQueue {
     timers: Mutex<Timers>,

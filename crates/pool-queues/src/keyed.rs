@@ -17,6 +17,16 @@ use crate::lock::lock;
 /// starve the others. A key takes memory only while it has tasks. Eviction takes the oldest task.
 ///
 /// A task that waits for a later task of its own key waits for ever.
+///
+/// ```
+/// # use pool_core::{Admission, Executor, Rejected};
+/// # let policy = |rejected: Rejected, _: &Admission<'_>| Err(rejected);
+/// let pool = Executor::builder(pool_queues::KeyedQueue::unbounded(), policy).build()?;
+/// pool.task().key("account 7").execute(|| println!("deposit"))?;
+/// pool.task().key("account 7").execute(|| println!("withdraw, after the deposit"))?;
+/// pool.task().key("account 9").execute(|| println!("at any time"))?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug)]
 pub struct KeyedQueue {
     lines: Mutex<Lines>,

@@ -11,6 +11,15 @@ use crate::capacity::Capacity;
 
 /// First in, first out, allocating as it grows and freeing as it drains. Java's
 /// `LinkedBlockingQueue`.
+///
+/// ```
+/// # use pool_core::{Admission, Executor, Rejected};
+/// # let policy = |rejected: Rejected, _: &Admission<'_>| Err(rejected);
+/// let pool = Executor::builder(pool_queues::LinkedQueue::bounded(100), policy).build()?;
+/// pool.set_queue_capacity(1000)?;
+/// assert_eq!(pool.stats().queue_capacity, Some(1000));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug)]
 pub struct LinkedQueue {
     tasks: SegQueue<Task>,

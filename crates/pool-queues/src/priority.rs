@@ -15,6 +15,15 @@ use crate::lock::lock;
 ///
 /// Eviction takes the oldest of the least urgent tasks. Priority orders only what is queued: a task
 /// that starts a worker runs at once.
+///
+/// ```
+/// # use pool_core::{Admission, Executor, Rejected};
+/// # let policy = |rejected: Rejected, _: &Admission<'_>| Err(rejected);
+/// let pool = Executor::builder(pool_queues::PriorityQueue::bounded(100), policy).build()?;
+/// pool.task().priority(-1).execute(|| println!("when there is nothing else to do"))?;
+/// pool.task().priority(5).execute(|| println!("ahead of the backlog"))?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug)]
 pub struct PriorityQueue {
     lines: Mutex<Lines>,

@@ -1,0 +1,80 @@
+//! The same tests on every queue.
+
+use std::time::Duration;
+
+use pool_core::testing::check_queue;
+use pool_core::{Admission, BlockingQueue, Executor, JoinError, RejectReason, Rejected, Task};
+use pool_queues::{
+    ArrayQueue, DelayQueue, KeyedQueue, LinkedQueue, PriorityQueue, SynchronousQueue,
+    WorkStealingQueue,
+};
+
+/// The option that a queue honours, beyond priority.
+#[derive(PartialEq)]
+enum Honours {
+    Neither,
+    Delays,
+    Keys,
+}
+
+fn accepts_only(honours: Honours, queue: impl BlockingQueue) {
+    let abort = |rejected: Rejected, _: &Admission<'_>| Err(rejected);
+    let pool = Executor::builder(queue, abort).core_size(2).build().unwrap();
+    let refusal = |submitted: Result<(), Rejected>| submitted.err().map(|error| error.reason());
+    let unless = |option| (honours != option).then_some(RejectReason::Unsupported);
+    assert_eq!(refusal(pool.task().key(1).execute(|| ())), unless(Honours::Keys));
+    assert_eq!(refusal(pool.task().delay(Duration::ZERO).execute(|| ())), unless(Honours::Delays));
+}
+
+/// Promise 5.
+fn settles_handles_on_drop(queue: impl BlockingQueue) {
+    let (task, handle) = Task::with_handle(|| ());
+    drop(queue.offer(task));
+    drop(queue);
+    assert!(handle.is_finished());
+    assert!(matches!(handle.join(), Err(JoinError::Discarded)));
+}
+
+macro_rules! on_every_queue {
+    ($($name:ident: $queue:expr, $capacity:expr, $honours:ident;)+) => {$(
+        mod $name {
+            use super::*;
+
+            #[test]
+            fn passes_the_kit() {
+                check_queue(|| $queue);
+            }
+
+            #[test]
+            fn reports_its_capacity() {
+                assert_eq!($queue.capacity(), $capacity);
+            }
+
+            #[test]
+            fn refuses_the_options_it_cannot_honour() {
+                accepts_only(Honours::$honours, $queue);
+            }
+
+            #[test]
+            fn settles_its_tasks_handles_when_dropped() {
+                settles_handles_on_drop($queue);
+            }
+        }
+    )+};
+}
+
+on_every_queue! {
+    array: ArrayQueue::new(7), Some(7), Neither;
+    array_of_one: ArrayQueue::new(1), Some(1), Neither;
+    linked: LinkedQueue::unbounded(), None, Neither;
+    bounded_linked: LinkedQueue::bounded(40), Some(40), Neither;
+    linked_of_one: LinkedQueue::bounded(1), Some(1), Neither;
+    synchronous: SynchronousQueue::new(), Some(0), Neither;
+    priority: PriorityQueue::unbounded(), None, Neither;
+    bounded_priority: PriorityQueue::bounded(7), Some(7), Neither;
+    work_stealing: WorkStealingQueue::new(), None, Neither;
+    delay: DelayQueue::new(), None, Delays;
+    patient_delay: DelayQueue::new().run_after_shutdown(), None, Delays;
+    keyed: KeyedQueue::unbounded(), None, Keys;
+    bounded_keyed: KeyedQueue::bounded(7), Some(7), Keys;
+}

@@ -1,0 +1,75 @@
+use std::thread;
+
+use pool_core::BlockingQueue;
+use pool_queues::WorkStealingQueue;
+
+use crate::tasks::{labels, put, run_order};
+
+/// Runs `work` as one of the queue's workers, which then retires.
+fn as_worker<T: Send>(queue: &WorkStealingQueue, work: impl FnOnce() -> T + Send) -> T {
+    let worker = || {
+        queue.attach_worker();
+        let result = work();
+        queue.detach_worker();
+        result
+    };
+    thread::scope(|scope| scope.spawn(worker).join().unwrap())
+}
+
+#[test]
+fn a_worker_takes_its_own_newest_task_before_outside_work() {
+    let queue = WorkStealingQueue::new();
+    put(&queue, &["outside 1", "outside 2"]);
+    as_worker(&queue, || {
+        put(&queue, &["old", "new"]);
+        assert_eq!(run_order(&queue), ["new", "old", "outside 1", "outside 2"]);
+    });
+}
+
+#[test]
+fn a_thief_takes_the_oldest_task_and_no_more() {
+    let queue = WorkStealingQueue::new();
+    as_worker(&queue, || {
+        put(&queue, &["a", "b", "c"]);
+        assert_eq!(labels(as_worker(&queue, || queue.poll())), ["a"]);
+        assert_eq!(run_order(&queue), ["c", "b"]);
+    });
+}
+
+#[test]
+fn the_tasks_of_retired_workers_stay_within_reach() {
+    let queue = WorkStealingQueue::new();
+    as_worker(&queue, || put(&queue, &["a"]));
+    as_worker(&queue, || put(&queue, &["b"]));
+    assert_eq!(queue.len(), 2);
+    assert_eq!(labels(queue.drain()), ["a", "b"]);
+}
+
+#[test]
+fn a_task_that_respawns_for_ever_starves_no_other() {
+    let queue = WorkStealingQueue::new();
+    put(&queue, &["outside"]);
+    as_worker(&queue, || {
+        put(&queue, &["behind a blocked worker"]);
+        as_worker(&queue, || {
+            put(&queue, &["buried"]);
+            let ran = labels((0..1000).flat_map(|_| {
+                put(&queue, &["respawned"]);
+                queue.poll()
+            }));
+            for waiting in ["outside", "behind a blocked worker", "buried"] {
+                assert!(ran.iter().any(|label| label == waiting), "{waiting} starved");
+            }
+        });
+    });
+}
+
+#[test]
+fn a_worker_is_an_outsider_to_another_queue() {
+    let (own, other) = (WorkStealingQueue::new(), WorkStealingQueue::new());
+    as_worker(&own, || {
+        put(&other, &["a", "b"]);
+        assert!(own.is_empty());
+        assert_eq!(run_order(&other), ["a", "b"]);
+    });
+}
