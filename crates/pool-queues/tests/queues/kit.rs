@@ -1,5 +1,6 @@
 //! The kit, against a stack that can be given one fault.
 
+use std::mem;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Mutex, MutexGuard};
 use std::thread::{self, ThreadId};
@@ -9,6 +10,9 @@ use pool_core::testing::{check_queue, check_queue_within};
 use pool_core::{BlockingQueue, ConfigError, Readiness, Task, TaskInfo};
 
 const CAPACITY: usize = 8;
+
+/// How long the racy faults stay open to another thread.
+const RACE_WINDOW: Duration = Duration::from_millis(1);
 
 #[derive(Clone, Copy, PartialEq)]
 enum Fault {
@@ -33,6 +37,7 @@ enum Fault {
     IgnoresKeys,
     Hoards,
     ChecksItsBoundUnlocked,
+    PollsUnlocked,
     LosesTasksInAPool,
     Panics,
     Blocks,
@@ -69,7 +74,7 @@ impl BlockingQueue for Stack {
         let mut tasks = self.tasks();
         if tasks.len() >= self.real_capacity() {
             return Err(match self.fault {
-                Fault::RefusesAnotherTask => std::mem::replace(&mut tasks[0], task),
+                Fault::RefusesAnotherTask => mem::replace(&mut tasks[0], task),
                 _ => task,
             });
         }
@@ -79,8 +84,7 @@ impl BlockingQueue for Stack {
             Fault::WrapsTasks => tasks.push(Task::new(|| task.run())),
             Fault::ChecksItsBoundUnlocked if tasks.len() == CAPACITY - 1 => {
                 drop(tasks);
-                // Widens the window of the race.
-                thread::sleep(Duration::from_millis(5));
+                thread::sleep(RACE_WINDOW);
                 self.tasks().push(task);
             }
             Fault::Panics => panic!("out of order"),
@@ -96,6 +100,13 @@ impl BlockingQueue for Stack {
             Fault::InventsATask if self.offers.load(SeqCst) == 3 => Some(Task::new(|| ())),
             Fault::LosesTasksInAPool if pool_core::current::worker_index().is_some() => {
                 self.tasks().pop().map(|_| Task::new(|| ()))
+            }
+            Fault::PollsUnlocked => {
+                let mut tasks = mem::take(&mut *self.tasks());
+                let task = tasks.pop()?;
+                thread::sleep(RACE_WINDOW);
+                *self.tasks() = tasks;
+                Some(task)
             }
             Fault::Blocks => loop {
                 thread::park();
@@ -211,6 +222,7 @@ catches! {
     catches_an_ignored_key: IgnoresKeys => "overtook an earlier one of its key";
     catches_hoarding: Hoards => "no worker hoards tasks";
     catches_a_race_at_the_bound: ChecksItsBoundUnlocked => "when there was room for 8";
+    catches_a_race_in_poll: PollsUnlocked => "racing offers and polls lose no task";
     catches_a_loss_inside_a_pool: LosesTasksInAPool => "of 900 tasks were lost";
     reports_the_queues_own_panic: Panics => "every task comes out once: out of order";
 }
