@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
-use toml::{Spanned, Value};
+use toml::Value;
 
 use super::{RegistryError, Settings};
 
@@ -15,7 +15,7 @@ struct File {
 }
 
 /// Values stay untyped here, so that the error for a bad one can name its pool and key.
-type Table = BTreeMap<String, Spanned<Value>>;
+type Table = BTreeMap<String, Value>;
 
 pub(super) fn parse(text: &str) -> Result<BTreeMap<String, Settings>, RegistryError> {
     let file: File = toml::from_str(text)
@@ -25,11 +25,8 @@ pub(super) fn parse(text: &str) -> Result<BTreeMap<String, Settings>, RegistryEr
         let mut settings = Settings::default();
         for (key, value) in table {
             settings
-                .set(&key, value.get_ref())
+                .set(&key, &value)
                 .map_err(|problem| RegistryError::of_key(&name, &key, problem))?;
-            if value.span().end == text.len() {
-                settings.ends_in = Some(key);
-            }
         }
         pools.insert(name, settings);
     }

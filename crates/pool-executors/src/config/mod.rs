@@ -125,12 +125,8 @@ impl Registry {
     ///
     /// # Errors
     ///
-    /// No pool is changed if the text
-    ///
-    /// - has a syntax error, or a key or a value that cannot work,
-    /// - changes a setting that cannot change live, or names a new pool, or
-    /// - lowers a number in its very last characters, where digits may have been cut off, unless
-    ///   the text before it ended in that same key. A final line break always avoids this.
+    /// If the text has a syntax error, has a key or a value that cannot work, changes a setting
+    /// that cannot change live, or names a new pool. No pool is then changed.
     pub fn reload(&self, text: &str) -> Result<Vec<ConfigChange>, RegistryError> {
         let file = file::parse(text)?;
         let mut in_force = self.in_force.lock().unwrap_or_else(PoisonError::into_inner);

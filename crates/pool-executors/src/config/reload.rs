@@ -83,7 +83,6 @@ impl<'a> Plan<'a> {
         let old = State { settings: in_force.clone(), limits: member.pool.stats() };
         let settings = written.or(&old.left_out_of(written));
         refuse_fixed_settings(&old.settings, &settings).map_err(refusal)?;
-        old.refuse_cut_number(written).map_err(refusal)?;
 
         // A second array would take all its memory at once, and its capacity has not changed.
         let queue = settings.queue.filter(|&queue| queue != QueueKind::Array);
@@ -152,31 +151,8 @@ impl State {
             allow_core_timeout: Some(limits.core_timeout),
             capacity: limits.queue_capacity.filter(|&capacity| capacity > 0),
             block_timeout: settings.block_timeout.filter(|_| same_policy),
-            ends_in: settings.ends_in.clone().filter(|key| !written.has(key)),
             ..settings.clone()
         }
-    }
-
-    /// `capacity = 1000` that is cut to `capacity = 1` is still TOML, which no other cut value is.
-    /// Some editors write no final line break, so a file may end where the one before it did.
-    fn refuse_cut_number(&self, written: &Settings) -> Result<(), ConfigError> {
-        let ends_in =
-            written.ends_in.as_deref().filter(|_| written.ends_in != self.settings.ends_in);
-        let numbers = [
-            ("core_size", written.core_size, self.limits.core_size),
-            ("max_size", written.max_size, self.limits.max_size),
-            ("capacity", written.capacity, self.limits.queue_capacity.unwrap_or(usize::MAX)),
-        ];
-        for (key, new, old) in numbers {
-            if let Some(new) = new.filter(|&new| ends_in == Some(key) && new < old) {
-                let problem = format!(
-                    "the file stops at {new} as if it were half saved; if that is the whole \
-                     number, add a line break after it"
-                );
-                return Err(ConfigError::new(key, problem));
-            }
-        }
-        Ok(())
     }
 }
 

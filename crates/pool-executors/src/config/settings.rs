@@ -22,8 +22,6 @@ macro_rules! keys {
         #[derive(Clone, Debug, Default)]
         pub(super) struct Settings {
             $(pub(super) $key: Option<$type>,)+
-            /// The key whose value is the very end of the text, without even a line break after it.
-            pub(super) ends_in: Option<String>,
         }
 
         impl Settings {
@@ -38,14 +36,9 @@ macro_rules! keys {
                 Ok(())
             }
 
-            pub(super) fn has(&self, key: &str) -> bool {
-                $(key == stringify!($key) && self.$key.is_some())||+
-            }
-
             /// Fills in the keys that are left out.
             pub(super) fn or(&self, others: &Self) -> Self {
-                let ends_in = self.ends_in.clone().or_else(|| others.ends_in.clone());
-                Self { $($key: self.$key.or(others.$key),)+ ends_in }
+                Self { $($key: self.$key.or(others.$key),)+ }
             }
         }
     };

@@ -2,13 +2,30 @@
 
 use pool_executors::Registry;
 
-use crate::support::{SAMPLE, all_stats, assert_blames, io_file, io_pool, limits, reload_io};
+use crate::support::{SAMPLE, all_stats, io_file, io_pool, limits, reload_io};
+
+/// Every cut but those between two digits, which leave a valid file that says something else.
+fn cuts(text: &str) -> impl Iterator<Item = usize> {
+    let is_digit = |at: usize| text.as_bytes().get(at).is_some_and(u8::is_ascii_digit);
+    (0..=text.len()).filter(move |&cut| !(cut > 0 && is_digit(cut - 1) && is_digit(cut)))
+}
 
 #[test]
-fn the_same_file_cut_at_any_byte_changes_nothing() {
+fn a_cut_at_any_byte_removes_no_pool_and_the_whole_file_undoes_it() {
     let registry = Registry::from_toml(SAMPLE).unwrap();
     let before = all_stats(&registry);
     for cut in 0..=SAMPLE.len() {
+        _ = registry.reload(&SAMPLE[..cut]);
+        registry.reload(SAMPLE).unwrap();
+        assert_eq!(all_stats(&registry), before, "cut at {cut}");
+    }
+}
+
+#[test]
+fn the_same_file_cut_short_changes_nothing() {
+    let registry = Registry::from_toml(SAMPLE).unwrap();
+    let before = all_stats(&registry);
+    for cut in cuts(SAMPLE) {
         let text = &SAMPLE[..cut];
         assert_eq!(registry.reload(text).unwrap_or_default(), [], "{text}");
         assert_eq!(all_stats(&registry), before);
@@ -16,9 +33,9 @@ fn the_same_file_cut_at_any_byte_changes_nothing() {
 }
 
 #[test]
-fn an_edited_file_cut_at_any_byte_stays_between_the_old_limits_and_the_new() {
+fn an_edited_file_cut_short_stays_between_the_old_limits_and_the_new() {
     let edited = io_file("max_size = 400; core_size = 10; capacity = 2500; policy = 'discard'");
-    for cut in 0..=edited.len() {
+    for cut in cuts(&edited) {
         let (registry, pool) = io_pool("max_size = 30; core_size = 20; capacity = 100");
         _ = registry.reload(&edited[..cut]);
         let (core, max, capacity) = limits(&pool);
@@ -40,19 +57,8 @@ fn pools_and_keys_that_are_left_out_stay_as_they_are() {
 }
 
 #[test]
-fn a_lower_number_at_the_very_end_needs_a_line_break() {
-    let (registry, _) = io_pool("capacity = 1000");
-    let error = registry.reload("[pools.io]\ncapacity = 10").unwrap_err();
-    assert_blames(&error, "io", "capacity", "add a line break");
-    assert_eq!(reload_io(&registry, "capacity = 10"), ["capacity 1000 -> 10"]);
-}
-
-#[test]
-fn an_editor_that_never_ends_the_last_line_can_lower_its_number() {
-    let registry = Registry::from_toml("[pools.io]\ncapacity = 1000").unwrap();
-    // Saving in place passes through these.
-    for text in ["", "[pools.io]\n", "[pools.io]\ncapacity = 20"] {
-        registry.reload(text).unwrap();
-    }
-    assert_eq!(registry.get("io").unwrap().stats().queue_capacity, Some(20));
+fn the_last_line_needs_no_line_break() {
+    let (registry, pool) = io_pool("capacity = 1000");
+    registry.reload("[pools.io]\ncapacity = 20").unwrap();
+    assert_eq!(pool.stats().queue_capacity, Some(20));
 }
