@@ -12,12 +12,12 @@ use crossbeam_utils::CachePadded;
 
 use super::RunState;
 use super::control::{Control, Snapshot};
+use super::departure::Departed;
 use super::seat::{Call, Seat};
 use crate::Task;
 use crate::config::Sizes;
 use crate::sync::atomic::AtomicU64;
 use crate::sync::atomic::Ordering::{AcqRel, Acquire, Release};
-use crate::sync::thread::JoinHandle;
 use crate::sync::{Condvar, Mutex, MutexGuard};
 
 /// Units of the idle word.
@@ -67,7 +67,7 @@ pub(super) struct Progress {
     /// Workers started, after shutdown, for a backlog that had none.
     pub(super) last_resorts: u32,
     /// Threads that have left and that nobody has yet begun to join.
-    pub(super) unjoined: Vec<JoinHandle<()>>,
+    pub(super) unjoined: Vec<Departed>,
     /// Someone who waits for termination is joining threads.
     pub(super) joining: bool,
 }

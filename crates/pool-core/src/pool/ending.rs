@@ -4,7 +4,8 @@ use std::mem;
 use std::time::Instant;
 
 use super::crew::Roster;
-use super::launch::{RETRIES, join_all};
+use super::departure::join_all;
+use super::launch::RETRIES;
 use super::{RunState, Shared};
 use crate::unwind::{Finally, contain, dispose};
 use crate::{BlockingQueue, Hooks, JoinError, Reject, Task, current, time};

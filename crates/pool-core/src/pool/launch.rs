@@ -1,13 +1,14 @@
-//! Getting a thread for a seat, and seeing it off.
+//! Getting a thread for a seat.
 //!
 //! A launch can fail at once, or later, when the factory's thread drops `run` uncalled. Either way
 //! the seat is given back and its task gets a fate (promise 3).
 
+use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::{io, mem};
 
 use super::Shared;
+use super::departure::Departed;
 use super::seat::Seat;
 use super::worker::Worker;
 use crate::sync::thread::{self, JoinHandle};
@@ -85,8 +86,8 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Launch<Q, R, H> {
 
 impl<Q: BlockingQueue, R: Reject, H: Hooks> Drop for Launch<Q, R, H> {
     fn drop(&mut self) {
-        let thread = self.thread.lock().take();
-        self.pool.see_off(thread);
+        let (thread, worked) = (self.thread.lock().take(), *self.phase.lock() == Phase::Working);
+        self.pool.see_off(thread.map(|thread| Departed { thread, worked }));
     }
 }
 
@@ -197,47 +198,5 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
     fn release_bypass(&self, task: &Task) {
         self.queue.finished(task.info());
         self.announce();
-    }
-
-    /// Takes leave of a thread. Each joins those that left before it, so handles never pile up.
-    fn see_off(&self, thread: Option<JoinHandle<()>>) {
-        let is_this_thread =
-            |handle: &JoinHandle<()>| handle.thread().id() == thread::current().id();
-        let leaving = thread.as_ref().is_some_and(is_this_thread);
-        if leaving {
-            current::belong_to(self.id);
-        }
-        if !current::is_inside(self.id) {
-            // While launches keep failing, no thread gets as far as leaving.
-            let mut roster = self.crew.lock();
-            let ended =
-                roster.progress().unjoined.extract_if(.., |thread| has_ended(thread)).collect();
-            drop(roster);
-            join_all(ended);
-        }
-        let mut roster = self.crew.lock();
-        let progress = roster.progress();
-        let earlier = if leaving { mem::take(&mut progress.unjoined) } else { Vec::new() };
-        progress.unjoined.extend(thread);
-        progress.holds -= 1;
-        drop(roster);
-        self.try_terminate();
-        join_all(earlier);
-    }
-}
-
-#[cfg(not(pool_loom))]
-fn has_ended(thread: &JoinHandle<()>) -> bool {
-    thread.is_finished()
-}
-
-#[cfg(pool_loom)]
-fn has_ended(_: &JoinHandle<()>) -> bool {
-    false
-}
-
-pub(super) fn join_all(threads: Vec<JoinHandle<()>>) {
-    for thread in threads {
-        dispose(thread.join());
     }
 }

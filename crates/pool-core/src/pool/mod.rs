@@ -7,6 +7,7 @@ mod admit;
 mod control;
 mod counters;
 mod crew;
+mod departure;
 mod ending;
 mod gate;
 mod launch;
