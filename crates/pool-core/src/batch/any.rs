@@ -2,6 +2,7 @@
 
 use std::error::Error;
 use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
@@ -24,9 +25,8 @@ where
     let rivals = Arc::new(Rivals::default());
     let (mut tasks, mut jobs, mut set) = (Vec::new(), Vec::new(), TaskSet::new());
     for attempt in attempts {
-        // The winner cancels the rest, because the caller may be busy running one of them.
         let rivals = rivals.clone();
-        let (task, handle) = Task::with_handle(move || attempt().inspect(|_| rivals.cancel()));
+        let (task, handle) = Task::with_handle(move || attempt().map(|value| rivals.finish(value)));
         tasks.push(task);
         jobs.push(Arc::downgrade(&handle.share_job()));
         set.insert(handle);
@@ -34,7 +34,7 @@ where
     if tasks.is_empty() {
         return Err(AnyError::Empty);
     }
-    rivals.0.get_or_init(|| jobs);
+    rivals.jobs.get_or_init(|| jobs);
 
     let result = submit_until_won(spawner, tasks, deadline)
         .and_then(|_too_late| first_success(&mut set, deadline));
@@ -54,7 +54,7 @@ fn submit_until_won<E>(
 }
 
 fn first_success<T, E>(
-    set: &mut TaskSet<Result<T, E>>,
+    set: &mut TaskSet<Result<Option<T>, E>>,
     deadline: Option<Instant>,
 ) -> Result<T, AnyError<E>> {
     let mut failures = Vec::new();
@@ -63,7 +63,8 @@ fn first_success<T, E>(
             return Err(AnyError::TimedOut(failures));
         }
         match set.next().expect("the set is not empty").1 {
-            Ok(Ok(value)) => return Ok(value),
+            Ok(Ok(Some(value))) => return Ok(value),
+            Ok(Ok(None)) => {}
             Ok(Err(error)) => failures.push(Failure::Returned(error)),
             Err(error) => failures.push(Failure::Join(error)),
         }
@@ -72,11 +73,24 @@ fn first_success<T, E>(
 }
 
 #[derive(Default)]
-struct Rivals(OnceLock<Vec<Weak<dyn Job>>>);
+struct Rivals {
+    jobs: OnceLock<Vec<Weak<dyn Job>>>,
+    is_won: AtomicBool,
+}
 
 impl Rivals {
+    /// Keeps only the first value: a loser that is told to stop may well return `Ok` and settle
+    /// before the winner does. The winner cancels the rest, since the caller may be running one.
+    fn finish<T>(&self, value: T) -> Option<T> {
+        if self.is_won.swap(true, Relaxed) {
+            return None;
+        }
+        self.cancel();
+        Some(value)
+    }
+
     fn cancel(&self) {
-        let jobs = self.0.get().into_iter().flatten();
+        let jobs = self.jobs.get().into_iter().flatten();
         for job in jobs.rev().filter_map(Weak::upgrade) {
             job.cancel();
         }
