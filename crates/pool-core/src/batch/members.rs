@@ -1,11 +1,11 @@
 //! The tasks of a scope, and the wait for their end.
 
-use std::mem;
 use std::sync::Arc;
+use std::{mem, process};
 
 use crate::sync::Mutex;
 use crate::task::Job;
-use crate::unwind::dispose;
+use crate::unwind::{catch, dispose};
 use crate::wait::Parker;
 use crate::{Panic, current};
 
@@ -38,8 +38,15 @@ impl Members {
     }
 
     /// Returns when every member has settled and its cell is empty, with the first panic that
-    /// nobody joined. Never unwinds.
+    /// nobody joined.
+    ///
+    /// Never unwinds, which would free what running members borrow. All the user code that it
+    /// reaches is contained, and the abort keeps the scope's soundness from resting on that.
     pub(super) fn finish(&self) -> Option<Panic> {
+        catch(|| self.empty_all()).unwrap_or_else(|_| process::abort())
+    }
+
+    fn empty_all(&self) -> Option<Panic> {
         let mut first_panic = None;
         loop {
             // Until all have settled, one member may yet join another.
