@@ -25,8 +25,9 @@ impl Service for Inline {
             self.rejected.fetch_add(1, Relaxed);
             return Err(Rejected::new(task, RejectReason::Unsupported));
         }
+        let runs = u64::from(!task.is_spent());
         let _count = Finally(|| {
-            self.completed.fetch_add(1, Relaxed);
+            self.completed.fetch_add(runs, Relaxed);
         });
         task.run();
         Ok(())

@@ -29,7 +29,8 @@ impl Spawner {
     /// A spawner for unit tests, which runs each task on the calling thread before it returns.
     ///
     /// A panic under `execute` reaches the caller. Delays and keys are refused as
-    /// [`Unsupported`](crate::RejectReason::Unsupported).
+    /// [`Unsupported`](crate::RejectReason::Unsupported). Its stats count only `completed` and
+    /// `rejected`.
     ///
     /// ```
     /// let handle = pool_core::Spawner::inline().submit(|| std::thread::current().id())?;
