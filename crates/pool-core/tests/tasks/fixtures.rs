@@ -1,0 +1,194 @@
+//! Pools and values that several topics need.
+
+use std::any::Any;
+use std::ops::Deref;
+use std::panic::{self, AssertUnwindSafe};
+use std::pin::Pin;
+use std::sync::atomic::AtomicPtr;
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll, Wake, Waker};
+use std::time::Duration;
+
+use pool_executors::{
+    Abort, Block, BlockingQueue, Builder, CallerRuns, Discard, DiscardOldest, Hooks, JoinError,
+    Outcome, Pool, Reject, Spawner, TaskInfo, single,
+};
+
+use crate::support::{Count, Gate, PATIENCE, quiet_panic};
+
+/// A time that the test waits out.
+pub(crate) const MOMENT: Duration = Duration::from_millis(2);
+/// A time that never comes.
+pub(crate) const DISTANT: Duration = Duration::from_secs(3600);
+
+/// A pool with one worker, which is held at a gate until the test ends or releases it.
+pub(crate) struct Busy {
+    pool: Pool,
+    pub(crate) gate: Gate,
+}
+
+impl Busy {
+    pub(crate) fn new() -> Self {
+        Self::from(single())
+    }
+
+    pub(crate) fn on(queue: impl BlockingQueue) -> Self {
+        Self::from(single().queue(queue))
+    }
+
+    pub(crate) fn from(builder: Builder<impl BlockingQueue, impl Reject, impl Hooks>) -> Self {
+        let (pool, gate) = (builder.boxed().build().unwrap(), Gate::new());
+        pool.execute(gate.task()).unwrap();
+        gate.await_arrivals(1);
+        Self { pool, gate }
+    }
+
+    /// Lets the worker go, and waits until it has been through the queue.
+    pub(crate) fn release(&self) {
+        self.gate.open();
+        assert!(self.pool.wait_idle(PATIENCE));
+    }
+}
+
+impl Deref for Busy {
+    type Target = Pool;
+
+    fn deref(&self) -> &Pool {
+        &self.pool
+    }
+}
+
+impl Drop for Busy {
+    fn drop(&mut self) {
+        self.gate.open();
+    }
+}
+
+/// Runs `parent` as a task, and gives its value.
+pub(crate) fn on_worker<T: Send + 'static>(
+    pool: Spawner,
+    parent: impl FnOnce(&Spawner) -> T + Send + 'static,
+) -> T {
+    pool.clone().submit(move || parent(&pool)).unwrap().join().unwrap()
+}
+
+type MakePolicy = fn() -> Box<dyn Reject>;
+
+/// Every policy. Each names itself in the test's output.
+pub(crate) fn policies() -> impl Iterator<Item = MakePolicy> {
+    let policies: [(_, MakePolicy); 5] = [
+        ("abort", || Box::new(Abort)),
+        ("caller-runs", || Box::new(CallerRuns)),
+        ("discard", || Box::new(Discard)),
+        ("discard-oldest", || Box::new(DiscardOldest)),
+        ("block", || Box::new(Block::forever())),
+    ];
+    policies.into_iter().map(|(name, policy)| {
+        println!("under the {name} policy");
+        policy
+    })
+}
+
+/// How a task ended, in a form that `assert_eq!` takes.
+pub(crate) fn fate<T>(result: Result<T, JoinError>) -> &'static str {
+    result.as_ref().map_or_else(error_name, |_| "succeeded")
+}
+
+fn error_name(error: &JoinError) -> &'static str {
+    match error {
+        JoinError::Panicked(_) => "panicked",
+        JoinError::Discarded => "discarded",
+        JoinError::Cancelled => "cancelled",
+        JoinError::Expired => "expired",
+        error => panic!("unknown error: {error}"),
+    }
+}
+
+/// The message of the [`quiet_panic`] that `code` must end in.
+#[track_caller]
+pub(crate) fn panic_of<T>(code: impl FnOnce() -> T) -> &'static str {
+    let payload: Box<dyn Any> = panic::catch_unwind(AssertUnwindSafe(code)).err().expect("a panic");
+    payload.downcast_ref::<&str>().expect("a quiet panic")
+}
+
+/// A task that must not run, and holds a value that counts its drop.
+pub(crate) fn holding(drops: &Count) -> impl FnOnce() + Send + 'static + use<> {
+    let held = drops.on_drop();
+    move || {
+        let _held = held;
+        panic!("this task must not run");
+    }
+}
+
+/// `mem::forget`, except that the leak checker can still reach the value.
+pub(crate) fn forget<T>(value: T) {
+    static FORGOTTEN: Mutex<Vec<AtomicPtr<()>>> = Mutex::new(Vec::new());
+    FORGOTTEN.lock().unwrap().push(AtomicPtr::new(Box::into_raw(Box::new(value)).cast()));
+}
+
+pub(crate) struct PanicsOnDrop;
+
+impl Drop for PanicsOnDrop {
+    fn drop(&mut self) {
+        quiet_panic("in a destructor");
+    }
+}
+
+/// Values in the order in which they were pushed, from any thread.
+#[derive(Clone)]
+pub(crate) struct Log<T>(Arc<Mutex<Vec<T>>>);
+
+impl<T> Default for Log<T> {
+    fn default() -> Self {
+        Self(Arc::default())
+    }
+}
+
+impl<T: Clone + Send + 'static> Log<T> {
+    pub(crate) fn push(&self, value: T) {
+        self.0.lock().unwrap().push(value);
+    }
+
+    pub(crate) fn task(&self, value: T) -> impl FnOnce() + Send + 'static + use<T> {
+        let log = self.clone();
+        move || log.push(value)
+    }
+
+    pub(crate) fn read(&self) -> Vec<T> {
+        self.0.lock().unwrap().clone()
+    }
+}
+
+/// As a hook, it records what becomes of the tasks that have a label.
+impl Hooks for Log<String> {
+    fn before_execute(&self, task: &TaskInfo) {
+        self.record("before", task);
+    }
+
+    fn after_execute(&self, task: &TaskInfo, outcome: &Outcome) {
+        self.record(if outcome.panicked() { "panicked" } else { "after" }, task);
+    }
+
+    fn skipped(&self, task: &TaskInfo, why: &JoinError) {
+        self.record(error_name(why), task);
+    }
+}
+
+impl Log<String> {
+    fn record(&self, event: &str, task: &TaskInfo) {
+        if let Some(label) = task.label() {
+            self.push(format!("{event} {label}"));
+        }
+    }
+}
+
+impl Wake for Count {
+    fn wake(self: Arc<Self>) {
+        self.add();
+    }
+}
+
+/// Polls once, with a waker that counts in `wakes`.
+pub(crate) fn poll<F: Future + Unpin>(future: &mut F, wakes: &Count) -> Poll<F::Output> {
+    Pin::new(future).poll(&mut Context::from_waker(&Waker::from(Arc::new(wakes.clone()))))
+}
