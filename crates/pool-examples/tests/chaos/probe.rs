@@ -1,0 +1,224 @@
+//! The tasks: what they capture, do and return.
+
+use std::cell::Cell;
+use std::sync::Arc;
+use std::time::Duration;
+use std::{mem, thread};
+
+use fastrand::Rng;
+use pool_executors::{Cancellation, JoinError, Rejected, Spawner, current};
+
+use crate::faults::{inject_panic, survive};
+use crate::ledger::{Event, Ledger, Mark};
+
+thread_local! {
+    static CALLER_RUNS_NEXT: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Tells the task that `policy` may run that no hook or counter will see it.
+pub(crate) fn as_caller<T>(policy: impl FnOnce() -> T) -> T {
+    CALLER_RUNS_NEXT.set(true);
+    let value = policy();
+    CALLER_RUNS_NEXT.set(false);
+    value
+}
+
+/// What it takes to make tasks and to check their ends, on a client or inside a task.
+pub(crate) struct Stage {
+    pub(crate) pool: Spawner,
+    pub(crate) ledger: Arc<Ledger>,
+}
+
+/// Where a task panics.
+#[derive(Clone, Copy, PartialEq)]
+enum Fault {
+    Body,
+    Captures,
+    Result,
+}
+
+/// A task's captures. They are four words, so a closure that adds nothing is stored in place.
+pub(crate) struct Probe {
+    stage: Arc<Stage>,
+    pub(crate) task: usize,
+    dice: Rng,
+    fault: Option<Fault>,
+}
+
+/// A task's result.
+pub(crate) struct Receipt {
+    stage: Arc<Stage>,
+    task: usize,
+    panics: bool,
+}
+
+impl Probe {
+    pub(crate) fn run(mut self) -> Receipt {
+        let panics = matches!(self.fault, Some(Fault::Body | Fault::Captures));
+        self.begin_run(panics);
+        self.stage.ledger.mark(self.task, Mark::Ran);
+        match self.dice.u8(..100) {
+            0..4 => self.stage.join_child(&mut self.dice),
+            4..6 => self.stage.scope(&mut self.dice),
+            6..12 => self.stage.execute(&mut self.dice),
+            12 => thread::yield_now(),
+            13 if self.dice.u8(..10) == 0 => current::sleep(Duration::from_micros(50)),
+            _ => {}
+        }
+        if self.fault == Some(Fault::Body) {
+            inject_panic();
+        }
+        let (stage, task, panics) =
+            (self.stage.clone(), self.task, self.fault == Some(Fault::Result));
+        drop(self);
+        stage.ledger.mark(task, Mark::ResultMade);
+        Receipt { stage, task, panics }
+    }
+
+    /// For `execute`, which has no result whose destructor could panic.
+    pub(crate) fn run_for_effect(self) {
+        self.run().panics = false;
+    }
+
+    /// One run of a series, which a panic ends.
+    pub(crate) fn tick(&mut self) {
+        let panics = self.dice.u8(..8) == 0;
+        self.begin_run(panics);
+        if panics {
+            self.stage.ledger.mark(self.task, Mark::Ran);
+            inject_panic();
+        }
+    }
+
+    fn begin_run(&self, panics: bool) {
+        let ledger = &self.stage.ledger;
+        let on_worker = !CALLER_RUNS_NEXT.take();
+        if on_worker {
+            ledger.note(Event::RunOnWorker);
+            ledger.check(self.task, current::worker_index().is_some(), "it ran off the pool");
+        }
+        if panics {
+            ledger.mark(self.task, Mark::Panicked);
+        }
+        if panics && on_worker {
+            ledger.note(Event::PanicOnWorker);
+        }
+    }
+
+    pub(crate) fn check(&self, holds: bool, complaint: &str) {
+        self.stage.ledger.check(self.task, holds, complaint);
+    }
+}
+
+impl Drop for Probe {
+    fn drop(&mut self) {
+        self.stage.ledger.mark(self.task, Mark::CapturesDropped);
+        if self.fault == Some(Fault::Captures) {
+            inject_panic();
+        }
+    }
+}
+
+impl Drop for Receipt {
+    fn drop(&mut self) {
+        self.stage.ledger.mark(self.task, Mark::ResultDropped);
+        if self.panics {
+            inject_panic();
+        }
+    }
+}
+
+impl Stage {
+    pub(crate) fn probe(self: &Arc<Self>, dice: &mut Rng) -> Option<Probe> {
+        let fault = [Fault::Body, Fault::Captures, Fault::Result].get(dice.usize(..100)).copied();
+        Some(Probe { stage: self.clone(), task: self.ledger.issue()?, dice: dice.fork(), fault })
+    }
+
+    /// Submits a task and notes a refusal.
+    pub(crate) fn offer<T>(
+        &self,
+        task: usize,
+        submit: impl FnOnce() -> Result<T, Rejected>,
+    ) -> Option<T> {
+        let refuse = |rejected| {
+            self.ledger.mark(task, Mark::Refused);
+            drop(rejected);
+        };
+        survive(|| submit().map_err(refuse).ok()).flatten()
+    }
+
+    /// Checks what a handle gave against what the task did.
+    pub(crate) fn review<T>(&self, task: usize, result: Result<T, JoinError>) {
+        let has = |mark| self.ledger.has(task, mark);
+        let agrees = match &result {
+            Ok(_) => has(Mark::Ran) && !has(Mark::Panicked),
+            Err(JoinError::Panicked(_)) => has(Mark::Panicked),
+            Err(_) => !has(Mark::Ran),
+        };
+        self.ledger.check(task, agrees, "its handle tells another story");
+        self.ledger.check(task, has(Mark::CapturesDropped), "it settled with live captures");
+        match result {
+            Err(JoinError::Discarded) => _ = self.ledger.note(Event::HandleDiscarded),
+            Err(JoinError::Expired) => _ = self.ledger.note(Event::HandleExpired),
+            result => _ = survive(|| drop(result)),
+        }
+    }
+
+    pub(crate) fn review_cancellation(&self, task: usize, found: Cancellation) {
+        let has = |mark| self.ledger.has(task, mark);
+        let is_gone = has(Mark::CapturesDropped) && !has(Mark::Ran);
+        self.ledger.check(
+            task,
+            found != Cancellation::Prevented || is_gone,
+            "it was not prevented",
+        );
+    }
+
+    pub(crate) fn execute(self: &Arc<Self>, dice: &mut Rng) {
+        if let Some(probe) = self.probe(dice) {
+            self.offer(probe.task, || self.pool.execute(|| probe.run_for_effect()));
+        }
+    }
+
+    fn join_child(self: &Arc<Self>, dice: &mut Rng) {
+        let Some(probe) = self.probe(dice) else { return };
+        let task = probe.task;
+        if let Some(handle) = self.offer(task, || self.pool.submit(|| probe.run())) {
+            self.review(task, handle.join());
+        }
+    }
+
+    /// A scope of a few tasks, each of which borrows, and whose handles meet every end.
+    pub(crate) fn scope(self: &Arc<Self>, dice: &mut Rng) {
+        let probes: Vec<_> = (0..dice.u8(1..4)).filter_map(|_| self.probe(dice)).collect();
+        let tasks: Vec<_> = probes.iter().map(|probe| probe.task).collect();
+        survive(|| {
+            self.pool.scope(|scope| {
+                for probe in probes {
+                    let (task, borrowed) = (probe.task, &tasks);
+                    let member = move || {
+                        probe.check(borrowed.contains(&task), "its borrow is corrupt");
+                        probe.run()
+                    };
+                    let Some(handle) = self.offer(task, || scope.submit(member)) else { continue };
+                    match dice.u8(..4) {
+                        0 => self.review(task, handle.join()),
+                        // Rarely, since this leaks the handle's cell.
+                        1 if dice.u16(..1000) == 0 => mem::forget(handle),
+                        2 => {
+                            self.review_cancellation(task, handle.cancel());
+                            survive(|| drop(handle));
+                        }
+                        _ => _ = survive(|| drop(handle)),
+                    }
+                }
+            });
+        });
+        for task in tasks {
+            let has = |mark| self.ledger.has(task, mark);
+            let is_over =
+                has(Mark::CapturesDropped) && has(Mark::ResultMade) == has(Mark::ResultDropped);
+            self.ledger.check(task, is_over, "it outlived its scope");
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! The pool of one round.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use fastrand::Rng;
+use pool_executors::{
+    Abort, Admission, ArrayQueue, Block, CallerRuns, DelayQueue, Discard, DiscardOldest, Executor,
+    Growth, KeyedQueue, LinkedQueue, Pool, PriorityQueue, Reject, Rejected, SynchronousQueue,
+    WorkStealingQueue,
+};
+
+use crate::faults::{FaultyFactory, FaultyHooks};
+use crate::ledger::Ledger;
+use crate::probe::as_caller;
+use crate::support::AnyQueue;
+
+pub(crate) const MOST_WORKERS: usize = 4;
+
+type Queue = (&'static str, fn(usize) -> AnyQueue);
+type Policy = (&'static str, fn() -> Box<dyn Reject>);
+
+const QUEUES: [Queue; 10] = [
+    ("array", |capacity| Box::new(ArrayQueue::new(capacity))),
+    ("bounded linked", |capacity| Box::new(LinkedQueue::bounded(capacity))),
+    ("bounded priority", |capacity| Box::new(PriorityQueue::bounded(capacity))),
+    ("bounded keyed", |capacity| Box::new(KeyedQueue::bounded(capacity))),
+    ("handoff", |_| Box::new(SynchronousQueue::new())),
+    ("linked", |_| Box::new(LinkedQueue::unbounded())),
+    ("priority", |_| Box::new(PriorityQueue::unbounded())),
+    ("keyed", |_| Box::new(KeyedQueue::unbounded())),
+    ("work-stealing", |_| Box::new(WorkStealingQueue::new())),
+    ("delay", |_| Box::new(DelayQueue::new())),
+];
+
+const POLICIES: [Policy; 6] = [
+    ("abort", || Box::new(Abort)),
+    ("caller-runs", || Box::new(caller_runs)),
+    ("discard", || Box::new(Discard)),
+    ("discard-oldest", || Box::new(DiscardOldest)),
+    ("block", || Box::new(Block::forever())),
+    ("block briefly", || Box::new(Block::up_to(Duration::from_micros(50)))),
+];
+
+const GROWTHS: [Growth; 2] = [Growth::QueueFirst, Growth::ThreadsFirst];
+
+fn caller_runs(rejected: Rejected, pool: &Admission<'_>) -> Result<(), Rejected> {
+    as_caller(|| CallerRuns.reject(rejected, pool))
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Recipe {
+    queue: Queue,
+    policy: Policy,
+    growth: Growth,
+    /// Whether the clients shut the pool down while they are still using it.
+    pub(crate) ends_early: bool,
+}
+
+impl Recipe {
+    pub(crate) const COMBINATIONS: usize = QUEUES.len() * POLICIES.len() * GROWTHS.len();
+
+    /// The rounds go through every combination in turn.
+    pub(crate) fn new(round: usize, dice: &mut Rng) -> Self {
+        Self {
+            queue: QUEUES[round % QUEUES.len()],
+            policy: POLICIES[round / QUEUES.len() % POLICIES.len()],
+            growth: GROWTHS[round / QUEUES.len() / POLICIES.len() % GROWTHS.len()],
+            ends_early: dice.u8(..4) > 0,
+        }
+    }
+
+    pub(crate) fn has_keys(&self) -> bool {
+        self.queue.0.ends_with("keyed")
+    }
+
+    pub(crate) fn has_delays(&self) -> bool {
+        self.queue.0 == "delay"
+    }
+
+    pub(crate) fn build(&self, ledger: &Arc<Ledger>, dice: &mut Rng) -> Pool {
+        let queue = self.queue.1(capacity(dice));
+        let can_grow = self.growth == Growth::ThreadsFirst || queue.capacity().is_some();
+        let (core, max) = sizes(dice);
+        let factory = FaultyFactory::new(ledger, dice.fork());
+        Executor::builder(queue, self.policy.1())
+            .core_size(if can_grow { core } else { max })
+            .max_size(max)
+            .growth(self.growth)
+            .keep_alive(keep_alive(dice))
+            .allow_core_timeout(dice.bool())
+            .thread_factory(move |thread, run| factory.spawn(thread, run))
+            .hooks(FaultyHooks::new(ledger, dice))
+            .boxed()
+            .build()
+            .unwrap()
+    }
+}
+
+impl fmt::Display for Recipe {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} queue, {} policy, {:?}", self.queue.0, self.policy.0, self.growth)
+    }
+}
+
+pub(crate) fn sizes(dice: &mut Rng) -> (usize, usize) {
+    let max = dice.usize(1..=MOST_WORKERS);
+    (if dice.bool() { max } else { dice.usize(..max) }, max)
+}
+
+pub(crate) fn capacity(dice: &mut Rng) -> usize {
+    1 << dice.u32(..7)
+}
+
+pub(crate) fn keep_alive(dice: &mut Rng) -> Duration {
+    dice.choice([Duration::from_micros(20), Duration::from_millis(1), Duration::MAX]).unwrap()
+}
