@@ -57,8 +57,8 @@ pub fn worker_index() -> Option<usize> {
 pub fn is_cancelled() -> bool {
     let cancelled = |job: &Arc<dyn Job>| job.header().is_stop_requested();
     let stopped = |pool: &Arc<dyn Host>| pool.state() >= RunState::Stop;
-    JOB.try_with(|job| job.borrow().as_ref().is_some_and(cancelled)) == Ok(true)
-        || POOL.try_with(|pool| pool.borrow().as_ref().is_some_and(stopped)) == Ok(true)
+    JOB.try_with(|job| job.borrow().as_ref().is_some_and(cancelled)).unwrap_or(false)
+        || POOL.try_with(|pool| pool.borrow().as_ref().is_some_and(stopped)).unwrap_or(false)
 }
 
 /// Sleeps for `duration`, or until [`is_cancelled`] becomes true.

@@ -81,6 +81,8 @@ pub use queue::{BlockingQueue, Readiness};
 pub use reject::{Admission, Reject, RejectReason, Rejected};
 pub use stats::{PoolView, Stats};
 pub use submit::{Spawner, SubmitAsync, TaskBuilder};
+#[cfg(pool_loom)]
+pub use sync::simulated::clock;
 pub use task::{
     Cancellation, JoinError, MissedTicks, Outcome, Panic, Repeat, RepeatError, Task, TaskHandle,
     TaskInfo,

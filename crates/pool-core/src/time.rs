@@ -5,9 +5,12 @@ use std::time::{Duration, Instant};
 /// Longer than any process lives, and short enough to add to an `Instant` on every platform.
 const NEVER: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
 
+#[cfg(not(pool_loom))]
 pub(crate) fn now() -> Instant {
     Instant::now()
 }
+#[cfg(pool_loom)]
+pub(crate) use crate::clock::now;
 
 pub(crate) fn after(start: Instant, wait: Duration) -> Instant {
     start + wait.min(NEVER)

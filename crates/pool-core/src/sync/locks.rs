@@ -1,41 +1,16 @@
-//! The primitives of the protocols: std's, or loom's under `--cfg pool_loom`.
+//! Std's locks, as the pool uses them.
 
+pub(crate) use std::sync::MutexGuard;
 use std::sync::PoisonError;
 use std::time::Instant;
 
-#[cfg(pool_loom)]
-use loom as base;
-#[cfg(not(pool_loom))]
-use std as base;
-
-pub(crate) use base::sync::{MutexGuard, atomic};
-pub(crate) use base::{hint, thread};
-
-/// Declares a thread-local with a constant initial value.
-macro_rules! local {
-    ($($(#[$doc:meta])* static $name:ident: $type:ty = $value:expr;)+) => {$(
-        #[cfg(not(pool_loom))]
-        std::thread_local!($(#[$doc])* static $name: $type = const { $value });
-        #[cfg(pool_loom)]
-        loom::thread_local!($(#[$doc])* static $name: $type = $value);
-    )+};
-}
-pub(crate) use local;
-
-/// Orders "write mine" before "read theirs". When both sides of a race do this, at least one sees
-/// the other.
-#[inline]
-pub(crate) fn fence() {
-    atomic::fence(atomic::Ordering::SeqCst);
-}
-
 /// A mutex without poisoning: no user code runs under the pool's locks (promise 6).
 #[derive(Debug, Default)]
-pub(crate) struct Mutex<T>(base::sync::Mutex<T>);
+pub(crate) struct Mutex<T>(std::sync::Mutex<T>);
 
 impl<T> Mutex<T> {
     pub(crate) fn new(value: T) -> Self {
-        Self(base::sync::Mutex::new(value))
+        Self(std::sync::Mutex::new(value))
     }
 
     pub(crate) fn lock(&self) -> MutexGuard<'_, T> {
@@ -44,7 +19,7 @@ impl<T> Mutex<T> {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Condvar(base::sync::Condvar);
+pub(crate) struct Condvar(std::sync::Condvar);
 
 impl Condvar {
     /// Waits for a notification or the deadline. May return early.

@@ -1,0 +1,32 @@
+//! The primitives of the protocols: std's, or under `--cfg pool_loom` ones that loom can explore.
+
+#[cfg(not(pool_loom))]
+mod locks;
+#[cfg(pool_loom)]
+pub(crate) mod simulated;
+
+#[cfg(not(pool_loom))]
+use std as base;
+#[cfg(pool_loom)]
+use {loom as base, simulated as locks};
+
+pub(crate) use base::{sync::atomic, thread};
+pub(crate) use locks::{Condvar, Mutex, MutexGuard};
+
+/// Declares a thread-local with a constant initial value.
+macro_rules! local {
+    ($($(#[$doc:meta])* static $name:ident: $type:ty = $value:expr;)+) => {$(
+        #[cfg(not(pool_loom))]
+        std::thread_local!($(#[$doc])* static $name: $type = const { $value });
+        #[cfg(pool_loom)]
+        loom::thread_local!($(#[$doc])* static $name: $type = $value);
+    )+};
+}
+pub(crate) use local;
+
+/// Orders "write mine" before "read theirs". When both sides of a race do this, at least one sees
+/// the other.
+#[inline]
+pub(crate) fn fence() {
+    atomic::fence(atomic::Ordering::SeqCst);
+}

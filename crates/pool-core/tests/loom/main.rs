@@ -1,0 +1,19 @@
+//! The pool's races, explored by loom on the real code:
+//!
+//! ```text
+//! RUSTFLAGS="--cfg pool_loom" cargo test -p pool-core --release --test loom --target-dir target/loom
+//! ```
+//!
+//! A lost wake-up shows as a deadlock, so most models need only wait for their tasks. They do that
+//! before the pool is closed, since closing would rescue a stranded task.
+#![cfg(pool_loom)]
+
+mod admission;
+mod ending;
+mod handles;
+mod harness;
+mod queues;
+mod retiring;
+mod room;
+mod timers;
+mod waking;
