@@ -48,7 +48,8 @@ local! {
 /// The index of the worker that runs this code, or `None` on any other thread.
 ///
 /// No two workers of a pool have the same index at once. A new worker takes the lowest that is
-/// free, which is below the maximum size.
+/// free, which is below the maximum size. (A waker that a worker calls on its way out may still see
+/// the index that it has given up.)
 pub fn worker_index() -> Option<usize> {
     INDEX.with(Cell::get)
 }

@@ -12,6 +12,9 @@ use crate::lock::lock;
 /// One poll in this many takes an old task rather than the worker's newest, so that none starves.
 const FAIR_POLL_INTERVAL: usize = 64;
 
+/// Further tasks go to the shared queue, since a deque that thieves have emptied never shrinks.
+const DEQUE_LIMIT: usize = 1024;
+
 /// For tasks that submit tasks: a worker's submissions go to its own deque, where it takes the
 /// newest first and the other workers steal the oldest. Unbounded, and in no promised order.
 ///
@@ -83,7 +86,9 @@ impl BlockingQueue for WorkStealingQueue {
     #[inline]
     fn offer(&self, task: Task) -> Result<(), Task> {
         let mut task = Some(task);
-        self.with_local(|local| task.take().map(|task| local.deque.push(task)));
+        self.with_local(|Local { deque, .. }| {
+            task.take_if(|_| deque.len() < DEQUE_LIMIT).map(|task| deque.push(task))
+        });
         if let Some(task) = task {
             self.outside.push(task);
         }

@@ -138,6 +138,8 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Host for Shared<Q, R, H> {
             return None;
         }
         let victim = self.gate.enter().and_then(|_inside| self.queue.evict())?;
+        // The policy need not use the slot itself.
+        self.room.wake_one();
         if self.queue.is_empty() {
             self.after_removal();
         }
