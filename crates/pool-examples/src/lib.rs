@@ -12,4 +12,9 @@ macro_rules! doctests {
 doctests! {
     readme: "README.md",
     choosing: "docs/choosing.md",
+    coming_from_java: "docs/coming-from-java.md",
+    configuration: "docs/configuration.md",
+    production: "docs/production.md",
+    results: "docs/results.md",
+    scheduling: "docs/scheduling.md",
 }
