@@ -1,0 +1,84 @@
+//! A thread factory that fails on request.
+
+use std::io;
+use std::sync::{Arc, Mutex};
+use std::thread::{Builder, JoinHandle};
+
+use crate::support::{Count, Gate, quiet_panic};
+
+type Run = Box<dyn FnOnce() + Send>;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Fault {
+    Error,
+    Panic,
+    /// Returns a thread, having dropped `run`.
+    DropsRun,
+    /// The thread ends without calling `run`, once [`Factory::let_threads_end`] has been called.
+    ThreadGivesUp,
+}
+
+impl Fault {
+    /// Those that are known by the time that the factory returns.
+    pub(crate) const AT_ONCE: [Self; 3] = [Self::Error, Self::Panic, Self::DropsRun];
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Factory {
+    fault: Arc<Mutex<Option<Fault>>>,
+    calls: Count,
+    giving_up: Gate,
+    given_up: Gate,
+}
+
+impl Factory {
+    pub(crate) fn failing(fault: Fault) -> Self {
+        let factory = Self::default();
+        factory.fail(fault);
+        factory
+    }
+
+    pub(crate) fn fail(&self, fault: Fault) {
+        println!("with a factory fault of {fault:?}");
+        *self.fault.lock().unwrap() = Some(fault);
+    }
+
+    pub(crate) fn repair(&self) {
+        *self.fault.lock().unwrap() = None;
+    }
+
+    /// Returns when the pool has dealt with the first of them.
+    pub(crate) fn let_threads_end(&self) {
+        self.giving_up.open();
+        self.given_up.await_arrivals(1);
+    }
+
+    pub(crate) fn calls(&self) -> usize {
+        self.calls.get()
+    }
+
+    pub(crate) fn spawn(&self) -> impl Fn(Builder, Run) -> io::Result<JoinHandle<()>> + use<> {
+        let Self { fault, calls, giving_up, given_up } = self.clone();
+        move |thread, run| {
+            let fault = *fault.lock().unwrap();
+            calls.add();
+            match fault {
+                None => thread.spawn(run),
+                Some(Fault::Error) => Err(io::Error::other("out of threads")),
+                Some(Fault::Panic) => quiet_panic("factory"),
+                Some(Fault::DropsRun) => {
+                    drop(run);
+                    thread.spawn(|| ())
+                }
+                Some(Fault::ThreadGivesUp) => {
+                    let (set_up, report) = (giving_up.task(), given_up.meeting(1));
+                    thread.spawn(|| {
+                        set_up();
+                        drop(run);
+                        report();
+                    })
+                }
+            }
+        }
+    }
+}
