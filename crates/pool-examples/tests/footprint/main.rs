@@ -1,0 +1,37 @@
+//! Promise 10 of `pool-core`: you pay for what you use.
+
+mod isolation;
+mod meter;
+#[path = "../support/mod.rs"]
+mod support;
+
+mod allocations;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod clock;
+mod flat_memory;
+#[cfg(target_os = "linux")]
+mod idle;
+mod locks;
+mod sizes;
+
+use pool_executors::{ArrayQueue, LinkedQueue, Pool, WorkStealingQueue, single};
+
+use support::{AnyQueue, Gate};
+
+/// The queues for which the promise is made.
+fn lock_free_queues(capacity: usize) -> [AnyQueue; 4] {
+    [
+        Box::new(ArrayQueue::new(capacity)),
+        Box::new(LinkedQueue::bounded(capacity)),
+        Box::new(LinkedQueue::unbounded()),
+        Box::new(WorkStealingQueue::new()),
+    ]
+}
+
+/// A pool whose one worker waits at the gate, so that no submission has to wake or start one.
+fn busy_pool(queue: AnyQueue) -> (Pool, Gate) {
+    let (pool, gate) = (single().queue(queue).boxed().build().unwrap(), Gate::new());
+    pool.execute(gate.task()).unwrap();
+    gate.await_arrivals(1);
+    (pool, gate)
+}
