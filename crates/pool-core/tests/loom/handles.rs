@@ -173,11 +173,11 @@ fn a_task_that_expires_as_a_worker_reaches_it_has_one_fate() {
 fn an_unread_result_is_dropped_before_the_pool_is_idle() {
     explore(3, || {
         let pool = sized(SynchronousQueue::new(), 1, 1).asleep();
-        let result = Arc::new(());
+        let result = loom::sync::Arc::new(());
         let copy = result.clone();
         drop(pool.submit(move || copy).unwrap());
         assert!(pool.wait_idle(FOREVER));
-        assert_eq!(Arc::strong_count(&result), 1);
+        assert_eq!(loom::sync::Arc::strong_count(&result), 1);
         pool
     });
 }

@@ -5,13 +5,15 @@
 //! ```
 //!
 //! A lost wake-up shows as a deadlock, so most models need only wait for their tasks. They do that
-//! before the pool is closed, since closing would rescue a stranded task.
+//! before the pool is closed, since closing would rescue a stranded task. `.ci/mutations` shows that
+//! the models fail when a fence or a recheck is taken out.
 #![cfg(pool_loom)]
 
 mod admission;
 mod ending;
 mod handles;
 mod harness;
+mod keys;
 mod queues;
 mod retiring;
 mod room;
