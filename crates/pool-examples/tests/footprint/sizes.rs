@@ -4,7 +4,7 @@ use std::mem;
 
 use pool_executors::{
     KeyedQueue, Latency, LinkedQueue, MAX_WORKERS, PriorityQueue, Task, WorkStealingQueue, cached,
-    elastic, fixed,
+    elastic, fixed, work_stealing,
 };
 
 use crate::meter::{Heap, alone};
@@ -48,6 +48,27 @@ fn memory_is_given_back_after_a_burst() {
             gate.open();
             assert!(pool.wait_idle(PATIENCE));
             assert!(heap.growth() < SMALL, "{} bytes are left", heap.growth());
+        }
+    });
+}
+
+#[test]
+fn memory_is_given_back_after_a_burst_of_children_whoever_runs_them() {
+    alone(|| {
+        for workers in [1, 2] {
+            let pool = work_stealing(workers).build().unwrap();
+            pool.prestart_core_workers();
+            let heap = Heap::now();
+            let (own, thieves) = (pool.spawner(), Gate::new());
+            let parent = pool.submit(move || {
+                (1..workers).for_each(|_| own.execute(thieves.task()).unwrap());
+                (0..BURST).for_each(|_| own.execute(|| ()).unwrap());
+                thieves.open();
+                eventually("they are stolen", || workers == 1 || own.stats().queued == 0);
+            });
+            parent.unwrap().join().unwrap();
+            assert!(pool.wait_idle(PATIENCE));
+            assert!(heap.growth() < 4 * SMALL, "{workers}: {} bytes are left", heap.growth());
         }
     });
 }
