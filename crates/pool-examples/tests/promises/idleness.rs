@@ -60,7 +60,7 @@ fn closing_at_once_refuses_the_rest_of_a_tree_visibly() {
 #[test]
 fn a_task_is_outstanding_from_its_acceptance_until_it_has_been_dropped() {
     no_hang(|| {
-        for queue in all_queues(1) {
+        for queue in all_queues(2) {
             let (pool, drops) = (fixed_on(queue, 2).build().unwrap(), Count::new());
             assert!(pool.wait_idle(Duration::ZERO));
             for round in 1..=100 {
