@@ -6,11 +6,11 @@ use std::time::Duration;
 use std::{fmt, thread};
 
 use crate::config::Retirement;
-use crate::pool::{Host, Shared};
+use crate::pool::{Host, OnRefusal, Shared};
 use crate::submit::submission_methods;
 use crate::{
-    BlockingQueue, Builder, ConfigError, Hooks, NoHooks, Reject, RunState, Spawner, Task, current,
-    time,
+    BlockingQueue, Builder, ConfigError, Hooks, NoHooks, Reject, Rejected, RunState, Spawner, Task,
+    current, time,
 };
 
 /// A thread pool with a queue `Q`, a rejection policy `R` and hooks `H`.
@@ -56,6 +56,11 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Executor<Q, R, H> {
     #[inline]
     fn as_spawner(&self) -> &Spawner {
         &self.spawner
+    }
+
+    #[inline]
+    fn send(&self, task: Task, on_refusal: OnRefusal) -> Result<(), Rejected> {
+        self.pool.submit_task(task, on_refusal)
     }
 }
 

@@ -2,10 +2,9 @@
 
 use std::error::Error;
 use std::time::{Duration, Instant};
-use std::{fmt, io};
+use std::{fmt, io, thread};
 
 use crate::pool::Host;
-use crate::wait::spin_until;
 use crate::{JoinError, Stats, Task, current, time};
 
 /// A rejection policy: decides the fate of a task that the pool did not admit.
@@ -92,11 +91,23 @@ impl Admission<'_> {
         let (result, reason) = if current::is_inside(self.pool.id()) {
             (attempt(), RejectReason::WouldDeadlock)
         } else {
-            let quick = spin_until(&mut attempt);
+            let quick = self.give_way_to_workers(&mut attempt);
             let result = quick.or_else(|| self.pool.room().wait(deadline, attempt));
             (result, RejectReason::TimedOut)
         };
         result.unwrap_or_else(|| Err(Rejected::new(task.expect("it was refused"), reason)))
+    }
+
+    /// Behind a long queue, lets the workers have this core a few times. They free many slots
+    /// meanwhile, which is far cheaper than being woken for each. Behind a short one, they would run
+    /// dry while a yield cost us a time slice.
+    fn give_way_to_workers<T>(&self, mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
+        const LONG_QUEUE: usize = 64;
+        let yields = if self.pool.queue_capacity() >= Some(LONG_QUEUE) { 4 } else { 0 };
+        (0..yields).find_map(|_| {
+            thread::yield_now();
+            attempt()
+        })
     }
 
     /// Takes the queue's choice of victim out of it. `None` if it is empty or the pool is shut down.

@@ -21,6 +21,7 @@ pub(crate) fn deadline(timeout: Duration) -> Option<Instant> {
     (timeout < NEVER).then(|| now() + timeout)
 }
 
+#[inline]
 pub(crate) fn has_passed(deadline: Option<Instant>) -> bool {
     deadline.is_some_and(|deadline| deadline <= now())
 }

@@ -13,7 +13,7 @@ pub(crate) fn catch<T>(code: impl FnOnce() -> T) -> Result<T, Payload> {
 }
 
 /// Runs `code` and swallows its panic, which the process's panic hook has already reported.
-#[inline]
+#[inline(always)]
 pub(crate) fn contain(code: impl FnOnce()) {
     if let Err(payload) = catch(code) {
         drop_payload(payload);

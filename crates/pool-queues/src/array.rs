@@ -3,6 +3,7 @@
 use pool_core::{BlockingQueue, ConfigError, Task};
 
 use crate::capacity::refuse_zero;
+use crate::turnstile::Turnstile;
 
 /// First in, first out, with a fixed capacity that is allocated up front at 64 bytes a slot. Java's
 /// `ArrayBlockingQueue`.
@@ -11,6 +12,8 @@ pub struct ArrayQueue {
     tasks: crossbeam_queue::ArrayQueue<Task>,
     /// As asked for, so that `validate` can refuse it.
     capacity: usize,
+    entrance: Turnstile,
+    exit: Turnstile,
 }
 
 impl ArrayQueue {
@@ -21,7 +24,8 @@ impl ArrayQueue {
     /// [`MAX_CAPACITY`](Self::MAX_CAPACITY).
     pub fn new(capacity: usize) -> Self {
         let slots = check(capacity).map_or(1, |()| capacity);
-        Self { tasks: crossbeam_queue::ArrayQueue::new(slots), capacity }
+        let (entrance, exit) = Default::default();
+        Self { tasks: crossbeam_queue::ArrayQueue::new(slots), capacity, entrance, exit }
     }
 }
 
@@ -39,11 +43,13 @@ fn check(capacity: usize) -> Result<(), ConfigError> {
 impl BlockingQueue for ArrayQueue {
     #[inline]
     fn offer(&self, task: Task) -> Result<(), Task> {
+        let _inside = self.entrance.enter();
         self.tasks.push(task)
     }
 
     #[inline]
     fn poll(&self) -> Option<Task> {
+        let _inside = self.exit.enter();
         self.tasks.pop()
     }
 

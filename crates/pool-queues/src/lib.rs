@@ -16,9 +16,11 @@ mod capacity;
 mod delay;
 mod keyed;
 mod linked;
+mod list;
 mod lock;
 mod priority;
 mod synchronous;
+mod turnstile;
 mod work_stealing;
 
 pub use array::ArrayQueue;

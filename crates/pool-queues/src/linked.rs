@@ -3,11 +3,11 @@
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::thread;
 
-use crossbeam_queue::SegQueue;
 use crossbeam_utils::CachePadded;
 use pool_core::{BlockingQueue, ConfigError, Task};
 
 use crate::capacity::Capacity;
+use crate::list::List;
 
 /// First in, first out, allocating as it grows and freeing as it drains. Java's
 /// `LinkedBlockingQueue`.
@@ -22,7 +22,7 @@ use crate::capacity::Capacity;
 /// ```
 #[derive(Debug)]
 pub struct LinkedQueue {
-    tasks: SegQueue<Task>,
+    tasks: List,
     capacity: Capacity,
     /// Bounded offers that are between their check of the length and their push. Counting these,
     /// rather than stored tasks, costs workers nothing and lets a bound be added at any time.
@@ -41,7 +41,7 @@ impl LinkedQueue {
     }
 
     fn with(capacity: Capacity) -> Self {
-        Self { tasks: SegQueue::new(), capacity, arriving: CachePadded::default() }
+        Self { tasks: List::default(), capacity, arriving: CachePadded::default() }
     }
 
     fn offer_within(&self, task: Task, capacity: usize) -> Result<(), Task> {
@@ -64,7 +64,7 @@ impl LinkedQueue {
 }
 
 impl BlockingQueue for LinkedQueue {
-    #[inline]
+    #[inline(always)]
     fn offer(&self, task: Task) -> Result<(), Task> {
         if let Some(capacity) = self.capacity.get() {
             return self.offer_within(task, capacity);

@@ -1,12 +1,14 @@
 //! A deque for each worker, and one shared queue for everyone else.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
+use std::ptr;
+use std::rc::Rc;
 use std::sync::{Mutex, OnceLock};
-use std::{iter, ptr};
 
-use crossbeam_deque::{Injector, Steal, Stealer, Worker};
+use crossbeam_deque::{Stealer, Worker};
 use pool_core::{BlockingQueue, PerWorker, Task};
 
+use crate::list::{List, until_decided};
 use crate::lock::lock;
 
 /// One poll in this many takes an old task rather than the worker's newest, so that none starves.
@@ -21,7 +23,7 @@ const DEQUE_LIMIT: usize = 1024;
 /// Tasks are stolen one at a time, so none is ever out of sight between two deques.
 #[derive(Debug, Default)]
 pub struct WorkStealingQueue {
-    outside: Injector<Task>,
+    outside: List,
     /// Every deque that has been made, whether or not it has a worker now.
     stealers: PerWorker<OnceLock<Stealer<Task>>>,
     deques: Mutex<Deques>,
@@ -38,11 +40,11 @@ struct Deques {
 struct Local {
     queue: *const WorkStealingQueue,
     deque: Worker<Task>,
-    polls: usize,
+    polls: Cell<usize>,
 }
 
 thread_local! {
-    static LOCAL: RefCell<Option<Local>> = const { RefCell::new(None) };
+    static LOCAL: RefCell<Option<Rc<Local>>> = const { RefCell::new(None) };
 }
 
 impl WorkStealingQueue {
@@ -51,60 +53,55 @@ impl WorkStealingQueue {
         Self::default()
     }
 
-    /// Calls `f` if this thread is one of this queue's workers.
+    /// This thread's deque, if it is one of this queue's workers.
     #[inline]
-    fn with_local<T>(&self, f: impl FnOnce(&mut Local) -> Option<T>) -> Option<T> {
-        let is_ours = |local: &&mut Local| ptr::eq(local.queue, self);
-        LOCAL.try_with(|local| local.borrow_mut().as_mut().filter(is_ours).and_then(f)).ok()?
+    fn local(&self) -> Option<Rc<Local>> {
+        let local = LOCAL.try_with(|local| local.borrow().clone()).ok().flatten();
+        local.filter(|local| ptr::eq(local.queue, self))
+    }
+
+    fn steal(&self) -> Option<Task> {
+        self.outside
+            .pop()
+            .or_else(|| self.stealers().find_map(|victim| until_decided(|| victim.steal())))
     }
 
     fn stealers(&self) -> impl Iterator<Item = &Stealer<Task>> + Clone {
         self.stealers.iter().map_while(OnceLock::get)
     }
 
-    fn take_outside(&self) -> Option<Task> {
-        until_decided(|| self.outside.steal())
-    }
-
     /// Fair polls alternate between outside work and each deque in turn.
     #[cold]
     fn take_fairly(&self, turn: usize) -> Option<Task> {
         if turn.is_multiple_of(2) {
-            return self.take_outside();
+            return self.outside.pop();
         }
         let victim = self.stealers().nth(turn / 2 % self.stealers().count())?;
         until_decided(|| victim.steal())
     }
 }
 
-/// A steal that lost a race says nothing about whether there are more tasks.
-fn until_decided(steal: impl FnMut() -> Steal<Task>) -> Option<Task> {
-    iter::repeat_with(steal).find(|attempt| !attempt.is_retry())?.success()
-}
-
 impl BlockingQueue for WorkStealingQueue {
-    #[inline]
+    #[inline(always)]
     fn offer(&self, task: Task) -> Result<(), Task> {
-        let mut task = Some(task);
-        self.with_local(|Local { deque, .. }| {
-            task.take_if(|_| deque.len() < DEQUE_LIMIT).map(|task| deque.push(task))
-        });
-        if let Some(task) = task {
-            self.outside.push(task);
+        match self.local() {
+            Some(local) if local.deque.len() < DEQUE_LIMIT => local.deque.push(task),
+            _ => self.outside.push(task),
         }
         Ok(())
     }
 
     #[inline]
     fn poll(&self) -> Option<Task> {
-        let own = self.with_local(|local| {
-            local.polls = local.polls.wrapping_add(1);
-            let fair = local.polls.is_multiple_of(FAIR_POLL_INTERVAL);
-            let old = fair.then(|| self.take_fairly(local.polls / FAIR_POLL_INTERVAL));
-            old.flatten().or_else(|| local.deque.pop())
-        });
-        own.or_else(|| self.take_outside())
-            .or_else(|| self.stealers().find_map(|victim| until_decided(|| victim.steal())))
+        let Some(local) = self.local() else { return self.steal() };
+        let polls = local.polls.get().wrapping_add(1);
+        local.polls.set(polls);
+        if polls.is_multiple_of(FAIR_POLL_INTERVAL)
+            && let Some(old) = self.take_fairly(polls / FAIR_POLL_INTERVAL)
+        {
+            return Some(old);
+        }
+        local.deque.pop().or_else(|| self.steal())
     }
 
     fn len(&self) -> usize {
@@ -128,10 +125,12 @@ impl BlockingQueue for WorkStealingQueue {
             deques.made += 1;
             deque
         });
-        LOCAL.set(Some(Local { queue: self, deque, polls: 0 }));
+        LOCAL.set(Some(Rc::new(Local { queue: self, deque, polls: Cell::new(0) })));
     }
 
     fn detach_worker(&self) {
-        lock(&self.deques).spare.extend(LOCAL.take().map(|local| local.deque));
+        lock(&self.deques)
+            .spare
+            .extend(LOCAL.take().and_then(Rc::into_inner).map(|local| local.deque));
     }
 }

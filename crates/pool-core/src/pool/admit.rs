@@ -1,8 +1,11 @@
 //! Admission: Java's four steps (promise 1).
 
 use super::{OnRefusal, RunState, Shared};
+use crate::sync::fence_after_update;
 use crate::unwind::contain;
-use crate::{Admission, BlockingQueue, Hooks, Readiness, Reject, RejectReason, Rejected, Task};
+use crate::{
+    Admission, BlockingQueue, Hooks, Readiness, Reject, RejectReason, Rejected, Task, TaskInfo,
+};
 
 /// The two steps at which a task may go straight to a worker.
 #[derive(Clone, Copy, PartialEq)]
@@ -12,35 +15,56 @@ pub(super) enum Step {
 }
 
 impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
-    /// A task's first try, and step 4.
-    #[inline]
-    pub(super) fn submit_task(
+    /// A task's first try.
+    #[inline(always)]
+    pub(crate) fn submit_task(
         &self,
         mut task: Task,
         on_refusal: OnRefusal,
     ) -> Result<(), Rejected> {
         contain(|| self.hooks.submitted(&mut task.info));
-        self.admit_task(task).or_else(|rejected| self.refuse(rejected, on_refusal))
+        task.bind(&self.link);
+        // Step 2 alone, for a pool in its stride. Passing a task through the other steps, only to
+        // have it handed on, would cost as much again.
+        let offered = if self.goes_to_queue(task.info()) { self.offer(task) } else { Err(task) };
+        offered.or_else(|task| self.submit_by_steps(task, on_refusal))
     }
 
-    #[inline]
+    #[inline(never)]
+    fn submit_by_steps(&self, task: Task, on_refusal: OnRefusal) -> Result<(), Rejected> {
+        let admitted = self.try_steps(task).or_else(Rejected::confirm);
+        admitted.or_else(|rejected| self.refuse(rejected, on_refusal))
+    }
+
+    /// Another try for a task that was refused.
     pub(super) fn admit_task(&self, task: Task) -> Result<(), Rejected> {
-        task.bind(&self.me);
+        task.bind(&self.link);
         self.try_steps(task).or_else(Rejected::confirm)
     }
 
     #[inline]
+    fn goes_to_queue(&self, task: &TaskInfo) -> bool {
+        !self.crew.status().has_reached(RunState::Shutdown)
+            && self.queue.supports(task)
+            && !self.prefers_worker()
+    }
+
+    /// Below the core size or, if threads come first, whenever a worker can be had.
+    #[inline]
+    fn prefers_worker(&self) -> bool {
+        self.threads_first && self.has_idle_worker() || self.crew.workers() < self.eager_size()
+    }
+
     fn try_steps(&self, mut task: Task) -> Result<(), Rejected> {
-        let status = self.crew.status();
-        if status.has_reached(RunState::Shutdown) {
+        if self.crew.status().has_reached(RunState::Shutdown) {
             return Err(Rejected::new(task, RejectReason::Shutdown));
         }
         if !self.queue.supports(task.info()) {
             return Err(Rejected::new(task, RejectReason::Unsupported));
         }
 
-        // 1. A worker: a new one below the core size or, if threads come first, any.
-        if status.workers() < self.eager_size() || self.threads_first && self.has_idle_worker() {
+        // 1. A worker.
+        if self.prefers_worker() {
             match self.give_to_worker(task, Step::BeforeQueue) {
                 Ok(()) => return Ok(()),
                 Err(refused) if self.is_hopeless(&refused) => return Err(refused),
@@ -77,14 +101,23 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
         }
     }
 
-    #[inline]
     pub(super) fn enqueue(&self, task: Task) -> Result<(), Rejected> {
-        let Some(inside) = self.gate.enter() else {
-            return Err(Rejected::new(task, RejectReason::Shutdown));
-        };
-        let offered = self.queue.offer(task);
+        self.offer(task).map_err(|task| {
+            // The state changes before the gate closes.
+            let closed = self.crew.status().has_reached(RunState::Shutdown);
+            Rejected::new(
+                task,
+                if closed { RejectReason::Shutdown } else { RejectReason::Saturated },
+            )
+        })
+    }
+
+    #[inline(always)]
+    fn offer(&self, task: Task) -> Result<(), Task> {
+        let Some(inside) = self.gate.enter() else { return Err(task) };
+        self.queue.offer(task)?;
         drop(inside);
-        offered.map_err(|task| Rejected::new(task, RejectReason::Saturated))?;
+        fence_after_update();
         self.announce();
         Ok(())
     }

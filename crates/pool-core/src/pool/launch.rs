@@ -197,6 +197,6 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
 
     fn release_bypass(&self, task: &Task) {
         self.queue.finished(task.info());
-        self.announce();
+        self.announce_backlog();
     }
 }

@@ -28,6 +28,7 @@ pub(crate) use launch::{Factory, Threads};
 pub(crate) use service::{Host, OnRefusal, PoolId, Service};
 
 use crate::config::{Retirement, Sizes};
+use crate::task::PoolLink;
 use crate::unwind::contain;
 use crate::wait::WaitList;
 use crate::{BlockingQueue, Growth, Hooks, PoolView, Reject};
@@ -47,6 +48,8 @@ pub(crate) struct Plan {
 
 pub(crate) struct Shared<Q, R, H> {
     me: Weak<Self>,
+    /// The same, for the handles of its tasks.
+    link: PoolLink,
     id: PoolId,
     threads: Threads,
     threads_first: bool,
@@ -70,8 +73,9 @@ pub(crate) struct Shared<Q, R, H> {
 impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
     pub(crate) fn start(plan: Plan, queue: Q, policy: R, hooks: H) -> Arc<Self> {
         let threads_first = plan.growth == Growth::ThreadsFirst;
-        let pool = Arc::new_cyclic(|me| Self {
+        let pool = Arc::new_cyclic(|me: &Weak<Self>| Self {
             me: me.clone(),
+            link: Arc::new(CachePadded::new(me.clone())),
             id: plan.id,
             threads: plan.threads,
             threads_first,

@@ -7,10 +7,9 @@ use super::crew::Roster;
 use super::seat::Call;
 use super::worker::Worker;
 use crate::sync::fence;
-use crate::task::Ticket;
 use crate::unwind::dispose;
 use crate::wait::{SHORT_SLEEP, spin_until};
-use crate::{BlockingQueue, Hooks, Readiness, Reject, time};
+use crate::{BlockingQueue, Hooks, Readiness, Reject, Task, time};
 
 /// How long a sleeper may sleep.
 #[derive(Clone, Copy)]
@@ -24,7 +23,7 @@ enum Alarm {
 impl<Q: BlockingQueue, R: Reject, H: Hooks> Worker<'_, Q, R, H> {
     /// Sleeps until there is a call for this worker. The result of a `finished` task is published
     /// once the worker can be claimed, and before anyone can find the pool idle.
-    pub(super) fn rest(&mut self, finished: Option<Ticket>) -> Call {
+    pub(super) fn rest(&mut self, finished: Option<Task>) -> Call {
         let began = time::now();
         let idle_since = *self.idle_since.get_or_insert(began);
 
@@ -35,11 +34,11 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Worker<'_, Q, R, H> {
         roster.add_sleeper(&self.seat, mem::take(&mut self.searching));
         fence();
         let alarm = self.review(&mut roster, idle_since);
-        let watched = finished.as_ref().filter(|ticket| ticket.0.header().publish());
+        let watched = finished.as_ref().and_then(Task::job).filter(|job| job.header().publish());
         drop(roster);
 
-        if let Some(ticket) = watched {
-            ticket.0.header().wake();
+        if let Some(job) = watched {
+            job.header().wake();
         }
         dispose(finished);
         self.pool.room.wake_one();
@@ -53,7 +52,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Worker<'_, Q, R, H> {
     fn sleep(&self, mut alarm: Alarm, idle_since: Instant) -> Call {
         let parker = &self.seat.parker;
         if self.spins && self.pool.hands_off && !self.seat.has_call() {
-            spin_until(|| parker.has_token().then_some(()));
+            spin_until(|| parker.has_token());
         }
         while !self.seat.has_call() {
             parker.park(match alarm {
@@ -70,7 +69,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Worker<'_, Q, R, H> {
         let call = self.seat.take_call().expect("it is still there");
         if let (Alarm::TaskDue(_), Call::Run(_)) = (alarm, &call) {
             // Someone else must keep the time now.
-            self.pool.announce();
+            self.pool.announce_backlog();
         }
         call
     }

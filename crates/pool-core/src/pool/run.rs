@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Shared;
 use super::counters::Tally;
-use crate::task::{Body, Claim, Home, Job, Tick, Ticket};
+use crate::task::{Body, Claim, Header, Home, Job, Tick, Ticket};
 use crate::unwind::{catch, contain, dispose};
 use crate::{
     BlockingQueue, Hooks, JoinError, Outcome, Reject, RejectReason, RunState, Task, TaskInfo,
@@ -12,47 +12,52 @@ use crate::{
 };
 
 impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
-    /// Runs a task on its worker. If it has a result, that is returned for the worker to publish.
-    #[inline]
-    pub(super) fn run_task(&self, task: Task, tally: &Tally) -> Option<Ticket> {
-        let Task { body, mut info } = task;
-        let mut finished = None;
-        match body {
-            body if time::has_passed(info.expiry()) => self.skip(body, &info, JoinError::Expired),
+    /// Runs a task on its worker, where it lies. If it has a result, gives its header, for the worker
+    /// to publish.
+    #[inline(always)]
+    pub(super) fn run_task<'t>(&self, task: &'t mut Task, tally: &Tally) -> Option<&'t Header> {
+        let mut has_result = false;
+        match &mut task.body {
+            _ if time::has_passed(task.info.expiry()) => self.expire(task),
             Body::Plain(closure) => {
                 tally.begin_task();
-                self.before(&info);
+                self.before(&task.info);
                 let outcome = Outcome::of(catch(|| closure.call()));
-                self.after(&info, &outcome);
+                self.after(&task.info, &outcome);
                 dispose(outcome);
                 tally.finish_task();
             }
-            Body::Joinable(ticket) if ticket.0.header().claim(Claim::Run) => {
+            Body::Joinable(Ticket(job)) if job.header().claim(Claim::Run) => {
                 tally.begin_task();
-                let next_tick = self.run_job(&ticket.0, &info);
+                let next_tick = self.run_job(job, &task.info);
                 tally.finish_task();
                 if let Some(tick) = next_tick {
-                    self.queue.finished(&info);
-                    self.reschedule(ticket, info, tick);
+                    self.queue.finished(&task.info);
+                    self.reschedule(task.take(), tick);
                     return None;
                 }
-                finished = Some(ticket);
+                has_result = true;
             }
-            spent @ Body::Joinable(_) => dispose(spent),
+            Body::Joinable(_) => {}
         }
         // Their destructors are user code, which must not run while a key's next task is ready.
-        contain(|| info.drop_attachments());
-        self.queue.finished(&info);
-        finished
+        task.info.drop_attachments();
+        self.queue.finished(&task.info);
+        task.job().filter(|_| has_result).map(|job| job.header())
+    }
+
+    #[cold]
+    fn expire(&self, task: &mut Task) {
+        let expired = task.take();
+        task.info = expired.info.clone();
+        self.skip_task(expired, JoinError::Expired);
     }
 
     /// Runs a task that the calling worker is about to wait for, if it is this pool's to run.
     pub(super) fn run_inline(&self, job: &Arc<dyn Job>) {
         let allowed = self.inline_joins && !self.crew.status().has_reached(RunState::Stop);
         let is_ours = |home: Option<&Home>| {
-            home.is_some_and(|home| {
-                std::ptr::addr_eq(home.pool.as_ptr(), self) && !home.info.is_ordered()
-            })
+            home.is_some_and(|home| Arc::ptr_eq(&home.pool, &self.link) && !home.info.is_ordered())
         };
         if allowed
             && let Some(index) = current::worker_index()
@@ -97,13 +102,12 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
 
     /// Queues a series for its next run, or ends it.
     #[cold]
-    fn reschedule(&self, ticket: Ticket, mut info: TaskInfo, tick: Tick) {
+    fn reschedule(&self, mut task: Task, tick: Tick) {
         self.counters.missed_ticks.add(tick.missed);
-        let options = info.options_mut();
+        let options = task.info.options_mut();
         (options.due, options.expiry) = (Some(tick.due), None);
-        let job = ticket.0.clone();
-        let task = Task { body: Body::Joinable(ticket), info };
-        task.bind(&self.me);
+        let job = task.job().expect("a series has a handle").clone();
+        task.bind(&self.link);
         if job.header().release_claim() {
             self.skip_task(task, JoinError::Cancelled);
         } else if let Err(refused) = self.enqueue(task) {
@@ -118,25 +122,20 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
 
     /// Drops a task that will never run, where the counters, the hooks and its handle show it.
     pub(super) fn skip_task(&self, task: Task, why: JoinError) {
-        let Task { body, info } = task;
-        self.skip(body, &info, why);
-        dispose(info);
-    }
-
-    #[cold]
-    pub(super) fn skip(&self, body: Body, info: &TaskInfo, why: JoinError) {
-        match &body {
-            Body::Plain(_) => self.note_skipped(info, &why),
-            Body::Joinable(Ticket(job)) => {
+        match task.job() {
+            None => self.note_skipped(&task.info, &why),
+            Some(job) => {
                 if let Some(home) = job.header().claim_at_home(Claim::Prevent, |_| true) {
                     dispose(home);
-                    self.note_skipped(info, &why);
+                    self.note_skipped(&task.info, &why);
                     job.fail(why);
                     job.header().settle();
                 }
             }
         }
-        dispose(body);
+        // Apart, since two panics in one drop would abort.
+        dispose(task.body);
+        dispose(task.info);
     }
 
     pub(super) fn note_skipped(&self, info: &TaskInfo, why: &JoinError) {

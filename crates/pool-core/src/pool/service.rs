@@ -77,6 +77,8 @@ pub(crate) trait Host: Service {
 
     fn readiness(&self) -> Readiness;
 
+    fn queue_capacity(&self) -> Option<usize>;
+
     fn evict(&self) -> Option<Task>;
 
     /// Drops a task and accounts for it.
@@ -131,6 +133,10 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Host for Shared<Q, R, H> {
 
     fn readiness(&self) -> Readiness {
         self.queue.readiness()
+    }
+
+    fn queue_capacity(&self) -> Option<usize> {
+        self.queue.capacity()
     }
 
     fn evict(&self) -> Option<Task> {

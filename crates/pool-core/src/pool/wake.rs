@@ -24,10 +24,9 @@ use crate::sync::fence;
 use crate::{BlockingQueue, Hooks, Readiness, Reject};
 
 impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
-    /// Call after making work available in the queue.
+    /// Call after queueing a task and fencing.
     #[inline]
     pub(super) fn announce(&self) {
-        fence();
         if self.could_summon() {
             self.summon();
         }
@@ -40,7 +39,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
         }
     }
 
-    /// Like [`announce`](Self::announce), when there may well be no work.
+    /// Call after anything else that may have left a task without a worker.
     pub(super) fn announce_backlog(&self) {
         fence();
         if self.could_summon() && self.queue.readiness() != Readiness::Nothing {

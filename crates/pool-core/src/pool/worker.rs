@@ -1,14 +1,18 @@
 //! The worker loop (promise 2).
 
+use std::mem;
 use std::sync::Arc;
 use std::time::Instant;
 
 use super::Shared;
 use super::counters::Tally;
 use super::seat::{Call, Seat};
-use crate::unwind::{contain, dispose};
-use crate::wait::spin_until;
+use crate::unwind::contain;
+use crate::wait::{pause, spin_until};
 use crate::{BlockingQueue, Hooks, Readiness, Reject, Task, current};
+
+/// In rounds of [`pause`]: still less than it takes to wake a sleeper.
+const LONGEST_HEAD_START: u32 = 24;
 
 pub(super) struct Worker<'a, Q, R, H> {
     pub(super) pool: &'a Shared<Q, R, H>,
@@ -20,6 +24,8 @@ pub(super) struct Worker<'a, Q, R, H> {
     pub(super) idle_since: Option<Instant>,
     /// Whether its last sleep was so short that spinning would have been cheaper.
     pub(super) spins: bool,
+    /// Tasks run since it last found the queue empty.
+    streak: u32,
 }
 
 impl<'a, Q: BlockingQueue, R: Reject, H: Hooks> Worker<'a, Q, R, H> {
@@ -33,6 +39,7 @@ impl<'a, Q: BlockingQueue, R: Reject, H: Hooks> Worker<'a, Q, R, H> {
             searching: false,
             idle_since: None,
             spins: false,
+            streak: 0,
         };
         current::as_worker(pool.clone(), index, || {
             pool.queue.attach_worker();
@@ -48,20 +55,32 @@ impl<'a, Q: BlockingQueue, R: Reject, H: Hooks> Worker<'a, Q, R, H> {
         let mut call = self.rest(None);
         loop {
             call = match call {
-                Call::Run(task) => self.run(task),
-                Call::Search => match self.take() {
-                    Some(task) => self.run(task),
-                    None => self.rest(None),
-                },
+                Call::Run(task) => self.run(&mut Some(task)).unwrap_or(Call::Search),
+                Call::Search => self.work_through_queue(),
                 Call::Leave => return,
             };
         }
     }
 
-    /// Gets a task from the queue, spinning briefly for one if that has been paying off.
+    /// Runs queued tasks until there are none, and then rests.
+    fn work_through_queue(&mut self) -> Call {
+        while !self.pool.crew.is_stopped_or_oversized() {
+            let mut task = self.pool.queue.poll();
+            if task.is_some() {
+                self.pass_duties_on();
+                if let Some(call) = self.run(&mut task) {
+                    return call;
+                }
+            } else if !self.search() {
+                break;
+            }
+        }
+        self.rest(None)
+    }
+
+    /// Comes between taking a task and running it, since the task may block for ever.
     #[inline]
-    fn take(&mut self) -> Option<Task> {
-        let task = self.poll().or_else(|| self.search())?;
+    fn pass_duties_on(&mut self) {
         if self.searching {
             self.searching = false;
             self.pool.pass_search_on();
@@ -69,42 +88,42 @@ impl<'a, Q: BlockingQueue, R: Reject, H: Hooks> Worker<'a, Q, R, H> {
         if self.pool.queue.capacity().is_some() {
             self.pool.room.wake_one();
         }
-        Some(task)
     }
 
-    #[inline]
-    fn poll(&self) -> Option<Task> {
-        if self.pool.crew.is_stopped_or_oversized() {
-            return None;
-        }
-        self.pool.queue.poll()
-    }
-
-    /// A searcher cannot be handed a task, so a pool that hands tasks off has no spinning ones.
-    fn search(&mut self) -> Option<Task> {
+    /// Watches the empty queue for a moment, if that has been paying off, and says whether a task
+    /// came. A searcher cannot be handed a task, so a pool that hands tasks off does not search.
+    fn search(&mut self) -> bool {
+        let streak = mem::take(&mut self.streak);
         if !self.spins || self.pool.hands_off {
-            return None;
+            return false;
         }
         self.searching = self.searching || self.pool.crew.begin_search();
-        self.searching.then(|| spin_until(|| self.poll()))?
+        if !self.searching {
+            return false;
+        }
+        // Having caught up with a stream of tasks, let it get ahead. A worker at its submitter's
+        // heels takes every cache line from under it.
+        pause(streak.saturating_sub(1).min(LONGEST_HEAD_START));
+        spin_until(|| self.pool.queue.readiness() == Readiness::Ready)
     }
 
-    #[inline]
-    fn run(&mut self, task: Task) -> Call {
+    /// Runs a task and publishes its result. Gives a call if that meant resting.
+    #[inline(always)]
+    fn run(&mut self, task: &mut Option<Task>) -> Option<Call> {
         self.idle_since = None;
-        let Some(finished) = self.pool.run_task(task, self.tally) else {
-            return Call::Search;
-        };
-        // Promise 7: be open to the next task before the joiner can submit it.
-        if self.pool.hands_off && self.pool.queue.readiness() != Readiness::Ready {
-            return self.rest(Some(finished));
+        self.streak = self.streak.saturating_add(1);
+        if let Some(result) = self.pool.run_task(task.as_mut()?, self.tally) {
+            // Promise 7: be open to the next task before the joiner can submit it.
+            if self.pool.hands_off && self.pool.queue.readiness() != Readiness::Ready {
+                return Some(self.rest(task.take()));
+            }
+            if result.publish() {
+                // The waker may block, and this task's end may have made the next of its key ready.
+                self.pool.announce_backlog();
+                result.wake();
+            }
         }
-        if finished.0.header().publish() {
-            // The waker may block, and this task's end may have made the next of its key ready.
-            self.pool.announce_backlog();
-            finished.0.header().wake();
-        }
-        dispose(finished);
-        Call::Search
+        contain(|| *task = None);
+        None
     }
 }

@@ -1,7 +1,7 @@
 //! The methods that `Executor` and `Spawner` share. They are inherent on both, so that using a pool
 //! needs no trait in scope.
 
-/// Expects `fn as_spawner(&self) -> &Spawner` beside it.
+/// Expects the methods `as_spawner` and `send` beside it.
 macro_rules! submission_methods {
     () => {
         /// Runs `f` on the pool. Its panic goes to the hooks and the counters.
@@ -38,7 +38,7 @@ macro_rules! submission_methods {
         /// If the task is not admitted and the policy hands it back.
         #[inline]
         pub fn execute_task(&self, task: $crate::Task) -> Result<(), $crate::Rejected> {
-            self.as_spawner().send(task, $crate::pool::OnRefusal::ASK_POLICY)
+            self.send(task, $crate::pool::OnRefusal::ASK_POLICY)
         }
 
         /// [`execute`](Self::execute) without the policy: it never waits or runs the task itself.
@@ -78,7 +78,7 @@ macro_rules! submission_methods {
         /// If the task is not admitted.
         #[inline]
         pub fn try_execute_task(&self, task: $crate::Task) -> Result<(), $crate::Rejected> {
-            self.as_spawner().send(task, $crate::pool::OnRefusal::Return)
+            self.send(task, $crate::pool::OnRefusal::Return)
         }
 
         /// [`submit`](Self::submit) for async code: in place of the policy, it waits for room

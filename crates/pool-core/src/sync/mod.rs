@@ -30,3 +30,13 @@ pub(crate) use local;
 pub(crate) fn fence() {
     atomic::fence(atomic::Ordering::SeqCst);
 }
+
+/// A [`fence`] that comes straight after an atomic read-modify-write. On x86 that was one already.
+#[inline]
+pub(crate) fn fence_after_update() {
+    if cfg!(all(target_arch = "x86_64", not(pool_loom), not(miri))) {
+        std::sync::atomic::compiler_fence(atomic::Ordering::SeqCst);
+    } else {
+        fence();
+    }
+}

@@ -2,11 +2,12 @@
 #![allow(unsafe_code)]
 
 use std::marker::PhantomData;
-use std::mem::{ManuallyDrop, MaybeUninit};
+use std::mem::{self, MaybeUninit};
 
 type Storage = MaybeUninit<[usize; 4]>;
 
 /// Invariant: `storage` holds a live value of the type for which `actions` was made.
+#[repr(C)]
 pub(crate) struct Closure {
     storage: Storage,
     actions: &'static Actions,
@@ -19,6 +20,9 @@ struct Actions {
     call: unsafe fn(*mut Storage),
     drop: unsafe fn(*mut Storage),
 }
+
+/// For storage with nothing in it.
+const SPENT: &Actions = &Actions { call: |_| (), drop: |_| () };
 
 // SAFETY: nothing can be done with a `&Closure`, so sharing one shares nothing.
 unsafe impl Sync for Closure {}
@@ -51,18 +55,19 @@ impl Closure {
         Self { storage, actions, owns }
     }
 
+    /// Calls the closure where it lies, and leaves one that does nothing. Moving it first would
+    /// cost as much as the rest of a worker's loop.
     #[inline]
-    pub(crate) fn call(self) {
-        let mut this = ManuallyDrop::new(self);
-        // SAFETY: the value is live, and `ManuallyDrop` keeps it from being dropped a second time,
-        // even if the call panics.
-        unsafe { (this.actions.call)(&raw mut this.storage) }
+    pub(crate) fn call(&mut self) {
+        let call = mem::replace(&mut self.actions, SPENT).call;
+        // SAFETY: the value is live, and is out of reach from now on, even if the call panics.
+        unsafe { call(&raw mut self.storage) }
     }
 }
 
 impl Drop for Closure {
     fn drop(&mut self) {
-        // SAFETY: the value is live, since `call` never lets this destructor run.
+        // SAFETY: by the invariant the value is live, and this is its last use.
         unsafe { (self.actions.drop)(&raw mut self.storage) }
     }
 }

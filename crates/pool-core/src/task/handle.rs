@@ -3,7 +3,7 @@
 use std::fmt;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
 use super::{Job, JoinError, Joinable};
@@ -156,9 +156,8 @@ impl<T> TaskHandle<T> {
     fn wait_for_result(&mut self) {
         self.run_if_ours();
         let header = self.cell.header();
-        if !header.is_settled() && spin_until(|| header.is_settled().then_some(())).is_none() {
-            let settled = |parker: &Arc<_>| header.set_waker(Waker::from(Arc::clone(parker)));
-            self.job().wait(None, settled);
+        if !header.is_settled() && !spin_until(|| header.is_settled()) {
+            self.job().watch(None, |_| false);
         }
     }
 

@@ -4,11 +4,11 @@
 //! [claim](Header::claim) decides the task's one fate (promise 3), stores the result and then
 //! [publishes](Header::publish) it.
 
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::task::Waker;
+use std::time::Instant;
 
-use crate::TaskInfo;
-use crate::pool::Host;
+use super::links::{Home, Links};
 use crate::sync::Mutex;
 use crate::sync::atomic::AtomicU8;
 use crate::sync::atomic::Ordering::{AcqRel, Acquire};
@@ -34,25 +34,9 @@ pub(crate) enum Claim {
     Prevent = PREVENTED,
 }
 
-/// The pool that has accepted a task, and the task's options there.
-pub(crate) struct Home {
-    pub(crate) pool: Weak<dyn Host>,
-    pub(crate) info: TaskInfo,
-}
-
 pub(crate) struct Header {
     state: AtomicU8,
     links: Mutex<Links>,
-}
-
-#[derive(Default)]
-struct Links {
-    home: Option<Home>,
-    /// Of whoever has the handle to itself: `join`, `poll` or a task set.
-    waker: Option<Waker>,
-    /// Of `wait_timeout`, a scope, or the task itself in `current::sleep`.
-    #[expect(clippy::box_collection, reason = "rare, and keeps every cell two words smaller")]
-    watchers: Option<Box<Vec<Arc<Parker>>>>,
 }
 
 impl Header {
@@ -78,7 +62,12 @@ impl Header {
         agree: impl FnOnce(Option<&Home>) -> bool,
     ) -> Option<Option<Home>> {
         let mut links = self.links.lock();
-        (agree(links.home.as_ref()) && self.claim(claim)).then(|| links.home.take())
+        let home = links.take_home();
+        if agree(home.as_ref()) && self.claim(claim) {
+            return Some(home);
+        }
+        home.into_iter().for_each(|home| links.put_home(home));
+        None
     }
 
     /// Opens a series to its next claim, and says whether it was cancelled during its run.
@@ -89,21 +78,24 @@ impl Header {
 
     #[inline]
     pub(crate) fn bind(&self, home: Home) {
-        let earlier = self.links.lock().home.replace(home);
+        let mut links = self.links.lock();
+        let earlier = links.take_home();
+        links.put_home(home);
+        drop(links);
         dispose(earlier);
     }
 
     /// Forgets the home, and says whether the task is still unclaimed.
     pub(crate) fn unbind(&self) -> bool {
         let mut links = self.links.lock();
-        let (home, claimed) = (links.home.take(), self.is_claimed());
+        let (home, claimed) = (links.take_home(), self.is_claimed());
         drop(links);
         dispose(home);
         !claimed
     }
 
-    pub(crate) fn inspect_home<T>(&self, look: impl FnOnce(&Home) -> Option<T>) -> Option<T> {
-        self.links.lock().home.as_ref().and_then(look)
+    pub(crate) fn expiry(&self) -> Option<Instant> {
+        self.links.lock().expiry()
     }
 
     /// Makes the stored result visible. Runs no user code; if it returns true, the caller must
@@ -116,7 +108,7 @@ impl Header {
 
     pub(crate) fn wake(&self) {
         self.wake_watchers();
-        let waker = self.links.lock().waker.take();
+        let waker = self.links.lock().take_waker();
         if let Some(waker) = waker {
             contain(|| waker.wake());
         }
@@ -130,24 +122,20 @@ impl Header {
     }
 
     pub(crate) fn wake_watchers(&self) {
-        let links = self.links.lock();
-        let watchers = links.watchers.iter().flat_map(|watchers| watchers.iter());
-        watchers.for_each(|parker| parker.unpark());
+        self.links.lock().watchers().for_each(|parker| parker.unpark());
     }
 
     /// Sets the waker, and says whether it is too late for it because the task has settled.
     #[must_use]
     pub(crate) fn set_waker(&self, waker: Waker) -> bool {
-        let earlier = self.links.lock().waker.replace(waker);
+        let earlier = self.links.lock().replace_waker(waker);
         drop(earlier);
         self.state.fetch_or(WATCHED, AcqRel) & SETTLED != 0
     }
 
     /// Unparks `parker` on settling or a stop request, while the guard lives. Look again after this.
     pub(crate) fn watch(&self, parker: &Arc<Parker>) -> Watch<'_> {
-        let mut links = self.links.lock();
-        links.watchers.get_or_insert_default().push(parker.clone());
-        drop(links);
+        self.links.lock().add_watcher(parker.clone());
         self.state.fetch_or(WATCHED, AcqRel);
         Watch(self, parker.clone())
     }
@@ -201,8 +189,6 @@ pub(crate) struct Watch<'a>(&'a Header, Arc<Parker>);
 
 impl Drop for Watch<'_> {
     fn drop(&mut self) {
-        if let Some(watchers) = &mut self.0.links.lock().watchers {
-            watchers.retain(|parker| !Arc::ptr_eq(parker, &self.1));
-        }
+        self.0.links.lock().remove_watcher(&self.1);
     }
 }

@@ -7,13 +7,14 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use crate::current;
+use crate::unwind::contain;
 
 /// Everything about a task but its closure.
 #[derive(Clone)]
 pub struct TaskInfo {
-    location: &'static Location<'static>,
+    pub(super) location: &'static Location<'static>,
     /// Absent on most tasks, which keeps them small and free of allocation (promise 10).
-    options: Option<Arc<Options>>,
+    pub(super) options: Option<Arc<Options>>,
 }
 
 #[derive(Clone, Default)]
@@ -105,7 +106,7 @@ impl TaskInfo {
     #[inline]
     pub(crate) fn drop_attachments(&mut self) {
         if self.options.as_ref().is_some_and(|options| !options.attachments.is_empty()) {
-            self.options_mut().attachments.clear();
+            contain(|| self.options_mut().attachments.clear());
         }
     }
 

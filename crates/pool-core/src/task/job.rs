@@ -89,7 +89,7 @@ impl dyn Job {
         if self.header().is_claimed() {
             return None;
         }
-        let expiry = self.header().inspect_home(|home| home.info.expiry());
+        let expiry = self.header().expiry();
         if time::has_passed(expiry) {
             self.prevent(JoinError::Expired);
             return None;
@@ -97,36 +97,25 @@ impl dyn Job {
         expiry
     }
 
-    /// Blocks until `done` says so, and returns true, or until the deadline. `done` is asked again
-    /// whenever its parker is woken. A waiter expires the task itself, since every worker may be
-    /// busy.
-    pub(crate) fn wait(
-        &self,
-        deadline: Option<Instant>,
-        mut done: impl FnMut(&Arc<Parker>) -> bool,
-    ) -> bool {
-        let mut until =
-            |deadline| block_on(deadline, |parker| done(parker).then_some(())).is_some();
-        let expiry = self.expire_if_late();
-        if expiry.is_some() && until(time::earlier(deadline, expiry)) {
-            return true;
-        }
-        self.expire_if_late();
-        until(deadline)
-    }
-
-    /// Like [`wait`](Self::wait), for the task to settle or `interrupted` to say so.
+    /// Blocks until the task settles, and then returns true, or until the deadline or `interrupted`
+    /// says so. A waiter expires the task itself, since every worker may be busy.
     pub(crate) fn watch(
         &self,
         deadline: Option<Instant>,
         mut interrupted: impl FnMut(&Arc<Parker>) -> bool,
     ) -> bool {
-        let mut watch = None;
-        self.wait(deadline, |parker| {
-            drop(watch.take());
-            watch = Some(self.header().watch(parker));
-            self.header().is_settled() || interrupted(parker)
-        });
+        let mut wait = |deadline| {
+            let mut watch = None;
+            block_on(deadline, |parker| {
+                watch.get_or_insert_with(|| self.header().watch(parker));
+                (self.header().is_settled() || interrupted(parker)).then_some(())
+            })
+        };
+        let expiry = self.expire_if_late();
+        if expiry.is_none() || wait(time::earlier(deadline, expiry)).is_none() {
+            self.expire_if_late();
+            wait(deadline);
+        }
         self.header().is_settled()
     }
 }

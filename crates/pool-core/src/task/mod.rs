@@ -6,23 +6,24 @@ mod handle;
 mod header;
 mod info;
 mod job;
+mod links;
 mod outcome;
 mod repeat;
 
-use std::fmt;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
+use std::{fmt, mem};
 
 pub(crate) use cell::{Cell, Joinable, Once, Work};
 pub use handle::{Cancellation, TaskHandle};
-pub(crate) use header::{Claim, Home};
+pub(crate) use header::{Claim, Header};
 pub use info::TaskInfo;
 pub(crate) use job::{Job, Ticket};
+pub(crate) use links::{Home, PoolLink};
 pub use outcome::{JoinError, Outcome, Panic};
 pub use repeat::{MissedTicks, Repeat, RepeatError};
 pub(crate) use repeat::{Series, Tick};
 
 use crate::current;
-use crate::pool::Host;
 use closure::Closure;
 
 /// A closure and its options, on the way to a worker.
@@ -42,6 +43,8 @@ use closure::Closure;
 /// assert_eq!(handle.join()?, 42);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
+// The closure comes first, so that every copy of a task splits it at the same offsets.
+#[repr(C)]
 pub struct Task {
     pub(crate) body: Body,
     pub(crate) info: TaskInfo,
@@ -86,7 +89,7 @@ impl Task {
     /// the task's handle if it has one, and otherwise to the caller. A series runs once and ends.
     pub fn run(self) {
         match self.body {
-            Body::Plain(closure) => current::as_task(None, || closure.call()),
+            Body::Plain(mut closure) => current::as_task(None, || closure.call()),
             Body::Joinable(ticket) => ticket.run_by_hand(),
         }
     }
@@ -103,9 +106,14 @@ impl Task {
         self.job().is_some_and(|job| job.header().is_claimed())
     }
 
+    /// Leaves a task that does nothing.
+    pub(crate) fn take(&mut self) -> Self {
+        mem::replace(self, Self::new(|| ()))
+    }
+
     /// Tells the task's handle which pool has it.
-    #[inline]
-    pub(crate) fn bind(&self, pool: &Weak<impl Host + 'static>) {
+    #[inline(always)]
+    pub(crate) fn bind(&self, pool: &PoolLink) {
         if let Some(job) = self.job() {
             let (pool, info) = (pool.clone(), self.info.clone());
             job.header().bind(Home { pool, info });

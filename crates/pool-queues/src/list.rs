@@ -1,0 +1,49 @@
+//! The unbounded list that the linked and work-stealing queues share.
+
+use crossbeam_deque::{Injector, Steal};
+use pool_core::Task;
+
+use crate::turnstile::{Turnstile, give_way};
+
+/// First in, first out. An `Injector` rather than a `SegQueue`, because it allocates half as often
+/// and says when a pop has lost a race.
+#[derive(Debug, Default)]
+pub(crate) struct List {
+    tasks: Injector<Task>,
+    entrance: Turnstile,
+}
+
+impl List {
+    #[inline(always)]
+    pub(crate) fn push(&self, task: Task) {
+        let _inside = self.entrance.enter();
+        self.tasks.push(task);
+    }
+
+    #[inline]
+    pub(crate) fn pop(&self) -> Option<Task> {
+        until_decided(|| self.tasks.steal())
+    }
+
+    #[inline]
+    pub(crate) fn len(&self) -> usize {
+        self.tasks.len()
+    }
+
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.tasks.is_empty()
+    }
+}
+
+/// A steal that lost a race says nothing about whether there are more tasks.
+#[inline]
+pub(crate) fn until_decided(steal: impl Fn() -> Steal<Task>) -> Option<Task> {
+    loop {
+        match steal() {
+            Steal::Success(task) => return Some(task),
+            Steal::Empty => return None,
+            Steal::Retry => give_way(),
+        }
+    }
+}
