@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use std::{fmt, io, thread};
 
 use crate::pool::Host;
-use crate::{JoinError, Stats, Task, current, time};
+use crate::{JoinError, Stats, Task, TaskInfo, current, time};
 
 /// A rejection policy: decides the fate of a task that the pool did not admit.
 ///
@@ -22,7 +22,7 @@ use crate::{JoinError, Stats, Task, current, time};
 /// use pool_core::{Admission, RejectReason, Rejected};
 ///
 /// let shed_chores = |rejected: Rejected, pool: &Admission<'_>| {
-///     if rejected.reason() != RejectReason::Saturated || rejected.task().priority() >= 0 {
+///     if rejected.reason() != RejectReason::Saturated || rejected.info().priority() >= 0 {
 ///         return Err(rejected);
 ///     }
 ///     pool.discard(rejected.into_task());
@@ -191,7 +191,7 @@ impl Rejected {
     }
 
     /// The task's options.
-    pub fn task(&self) -> &crate::TaskInfo {
+    pub fn info(&self) -> &TaskInfo {
         self.task.info()
     }
 

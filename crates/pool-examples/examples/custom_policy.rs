@@ -13,7 +13,7 @@ impl Reject for ShedChores {
         if rejected.reason() != RejectReason::Saturated {
             return Err(rejected);
         }
-        if rejected.task().priority() < 0 {
+        if rejected.info().priority() < 0 {
             pool.discard(rejected.into_task());
         } else {
             rejected.into_task().run();

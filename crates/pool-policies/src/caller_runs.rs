@@ -14,7 +14,7 @@ pub struct CallerRuns;
 
 impl Reject for CallerRuns {
     fn reject(&self, rejected: Rejected, _: &Admission<'_>) -> Result<(), Rejected> {
-        if rejected.task().key().is_some() || rejected.task().due().is_some() {
+        if rejected.info().key().is_some() || rejected.info().due().is_some() {
             return Err(rejected);
         }
         if_saturated(rejected)?.run();

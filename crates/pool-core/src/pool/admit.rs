@@ -90,7 +90,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
     #[cold]
     fn refuse(&self, rejected: Rejected, on_refusal: OnRefusal) -> Result<(), Rejected> {
         self.counters.rejected.add(1);
-        contain(|| self.hooks.rejected(rejected.task(), rejected.reason()));
+        contain(|| self.hooks.rejected(rejected.info(), rejected.reason()));
         match on_refusal {
             OnRefusal::Return => Err(rejected),
             OnRefusal::AskPolicy { deadline } => {

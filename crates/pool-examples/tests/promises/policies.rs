@@ -19,7 +19,7 @@ fn abort_hands_the_task_back_and_says_why() {
             let _full = saturate(&pool.spawner());
             let refused = pool.task().label("late").execute(ran.task()).unwrap_err();
             assert!(refused.to_string().contains("saturated"));
-            assert_eq!((refused.task().label(), ran.get()), (Some("late"), 0));
+            assert_eq!((refused.info().label(), ran.get()), (Some("late"), 0));
             refused.into_task().run();
             assert_eq!(ran.get(), 1);
         }
