@@ -15,7 +15,8 @@ use crate::unwind::Finally;
 
 const CLOSED: usize = 1 << (usize::BITS - 1);
 
-/// Threads are spread over several counters, so that submitters do not share a cache line.
+/// Threads are spread over several counters, so that submitters do not share a cache line. A power
+/// of two.
 const LANES: usize = if cfg!(pool_loom) { 1 } else { 16 };
 
 #[derive(Debug, Default)]
@@ -55,6 +56,6 @@ fn lane() -> usize {
     LANE.with(|lane| {
         let number = lane.get().unwrap_or_else(|| THREADS.fetch_add(1, Relaxed));
         lane.set(Some(number));
-        number % LANES
+        number & (LANES - 1)
     })
 }

@@ -4,6 +4,7 @@ use std::sync::PoisonError;
 
 use super::{RunState, Shared};
 use crate::config::{Retirement, Sizes};
+use crate::sync::fence;
 use crate::unwind::dispose;
 use crate::{BlockingQueue, ConfigError, Hooks, Reject};
 
@@ -16,7 +17,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
         roster.stir();
         drop(roster);
         // A submitter that has just queued a task sees the new sizes, or we see its task.
-        crate::sync::fence();
+        fence();
         loop {
             let seat = self.seat_for_backlog(&mut self.crew.lock());
             if seat.is_none_or(|seat| self.launch_empty(seat).is_err()) {

@@ -43,6 +43,21 @@ impl Wake for Latch {
 }
 
 #[test]
+fn a_result_reaches_its_future() {
+    explore(3, || {
+        let pool = single();
+        let (mut handle, woken) = (pool.submit(|| 42).unwrap(), Arc::new(Latch::new(1)));
+        let waker = Waker::from(woken.clone());
+        let mut poll = || Pin::new(&mut handle).poll(&mut Context::from_waker(&waker));
+        if poll().is_pending() {
+            woken.wait();
+            assert!(matches!(poll(), Poll::Ready(Ok(42))));
+        }
+        pool
+    });
+}
+
+#[test]
 fn a_result_wakes_the_latest_waker() {
     explore(3, || {
         let pool = single();

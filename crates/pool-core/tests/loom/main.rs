@@ -1,7 +1,8 @@
 //! The pool's races, explored by loom on the real code:
 //!
 //! ```text
-//! RUSTFLAGS="--cfg pool_loom" cargo test -p pool-core --release --test loom --target-dir target/loom
+//! RUSTFLAGS="--cfg pool_loom" \
+//!     cargo test -p pool-core --features loom --release --test loom --target-dir target/loom
 //! ```
 //!
 //! A lost wake-up shows as a deadlock, so most models need only wait for their tasks. They do that
