@@ -30,7 +30,7 @@ use std::time::Duration;
 
 use crate::pool::{Host, PoolId};
 use crate::sync::local;
-use crate::task::Job;
+use crate::task::{Header, with_running};
 use crate::unwind::Finally;
 use crate::wait::{Place, block_on};
 use crate::{RunState, time};
@@ -42,7 +42,6 @@ local! {
     static THREAD_OF: Cell<Option<PoolId>> = Cell::new(None);
     /// The pools that cannot terminate until a callback on this thread returns.
     static CALLBACKS_OF: RefCell<Vec<PoolId>> = RefCell::new(Vec::new());
-    static JOB: RefCell<Option<Arc<dyn Job>>> = RefCell::new(None);
 }
 
 /// The index of the worker that runs this code, or `None` on any other thread.
@@ -56,22 +55,24 @@ pub fn worker_index() -> Option<usize> {
 
 /// Whether the running task has been asked to stop. Always `false` outside a task.
 pub fn is_cancelled() -> bool {
-    let cancelled = |job: &Arc<dyn Job>| job.header().is_stop_requested();
     let stopped = |pool: &Arc<dyn Host>| pool.state() >= RunState::Stop;
-    JOB.try_with(|job| job.borrow().as_ref().is_some_and(cancelled)).unwrap_or(false)
+    with_running(|task| task.is_some_and(Header::is_stop_requested))
         || POOL.try_with(|pool| pool.borrow().as_ref().is_some_and(stopped)).unwrap_or(false)
 }
 
 /// Sleeps for `duration`, or until [`is_cancelled`] becomes true.
 pub fn sleep(duration: Duration) {
-    let job = JOB.try_with(|job| job.borrow().clone()).ok().flatten();
+    with_running(|task| sleep_as(task, duration));
+}
+
+fn sleep_as(task: Option<&Header>, duration: Duration) {
     let pool = pool();
     let mut watch = None;
     let mut place = Place::default();
     let stopped = || is_cancelled().then_some(());
     block_on(time::deadline(duration), |parker| {
-        if let Some(job) = &job {
-            watch.get_or_insert_with(|| job.header().watch(parker));
+        if let Some(task) = task {
+            watch.get_or_insert_with(|| task.watch(parker));
         }
         match &pool {
             Some(pool) => {
@@ -117,13 +118,4 @@ pub(crate) fn as_callback<T>(pool: PoolId, callback: impl FnOnce() -> T) -> T {
     let _ = CALLBACKS_OF.try_with(|pools| pools.borrow_mut().push(pool));
     let _restore = Finally(|| _ = CALLBACKS_OF.try_with(|pools| pools.borrow_mut().pop()));
     callback()
-}
-
-/// Runs a task's code with its own stop flag, or with none, in place of the outer task's.
-#[inline]
-pub(crate) fn as_task<T>(job: Option<Arc<dyn Job>>, code: impl FnOnce() -> T) -> T {
-    let swap = |job| JOB.try_with(|slot| slot.replace(job)).ok().flatten();
-    let mut outer = swap(job);
-    let _restore = Finally(|| drop(swap(outer.take())));
-    code()
 }

@@ -23,7 +23,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
         on_refusal: OnRefusal,
     ) -> Result<(), Rejected> {
         contain(|| self.hooks.submitted(&mut task.info));
-        task.bind(&self.link);
+        task.bind(self.id);
         // Step 2 alone, for a pool in its stride. Passing a task through the other steps, only to
         // have it handed on, would cost as much again.
         let offered = if self.goes_to_queue(task.info()) { self.offer(task) } else { Err(task) };
@@ -38,7 +38,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
 
     /// Another try for a task that was refused.
     pub(super) fn admit_task(&self, task: Task) -> Result<(), Rejected> {
-        task.bind(&self.link);
+        task.bind(self.id);
         self.try_steps(task).or_else(Rejected::confirm)
     }
 

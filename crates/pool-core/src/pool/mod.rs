@@ -8,6 +8,7 @@ mod control;
 mod counters;
 mod crew;
 mod departure;
+mod directory;
 mod ending;
 mod gate;
 mod launch;
@@ -24,11 +25,11 @@ use std::sync::{Arc, PoisonError, RwLock, Weak};
 use crossbeam_utils::CachePadded;
 
 pub use control::RunState;
+pub(crate) use directory::PoolId;
 pub(crate) use launch::{Factory, Threads};
-pub(crate) use service::{Host, OnRefusal, PoolId, Service};
+pub(crate) use service::{Host, OnRefusal, Service};
 
 use crate::config::{Retirement, Sizes};
-use crate::task::PoolLink;
 use crate::unwind::contain;
 use crate::wait::WaitList;
 use crate::{BlockingQueue, Growth, Hooks, PoolView, Reject};
@@ -48,8 +49,6 @@ pub(crate) struct Plan {
 
 pub(crate) struct Shared<Q, R, H> {
     me: Weak<Self>,
-    /// The same, for the handles of its tasks.
-    link: PoolLink,
     id: PoolId,
     threads: Threads,
     threads_first: bool,
@@ -75,7 +74,6 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
         let threads_first = plan.growth == Growth::ThreadsFirst;
         let pool = Arc::new_cyclic(|me: &Weak<Self>| Self {
             me: me.clone(),
-            link: Arc::new(CachePadded::new(me.clone())),
             id: plan.id,
             threads: plan.threads,
             threads_first,
@@ -91,6 +89,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
             sleeping_tasks: WaitList::default(),
             counters: Counters::default(),
         });
+        pool.id.list(pool.me.clone());
         let name = pool.threads.name.clone();
         let view = PoolView { name, pool: pool.me.clone() };
         contain(|| pool.hooks.started(&view));
@@ -110,5 +109,11 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
 
     fn retirement(&self) -> Retirement {
         *self.retirement.read().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl<Q, R, H> Drop for Shared<Q, R, H> {
+    fn drop(&mut self) {
+        self.id.unlist();
     }
 }

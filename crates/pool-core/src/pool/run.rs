@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Shared;
 use super::counters::Tally;
-use crate::task::{Body, Claim, Header, Home, Job, Tick, Ticket};
+use crate::task::{Body, Header, Job, Tick, Ticket};
 use crate::unwind::{catch, contain, dispose};
 use crate::{
     BlockingQueue, Hooks, JoinError, Outcome, Reject, RejectReason, RunState, Task, TaskInfo,
@@ -27,7 +27,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
                 dispose(outcome);
                 tally.finish_task();
             }
-            Body::Joinable(Ticket(job)) if job.header().claim(Claim::Run) => {
+            Body::Joinable(Ticket(job)) if job.header().claim_to_run() => {
                 tally.begin_task();
                 let next_tick = self.run_job(job, &task.info);
                 tally.finish_task();
@@ -56,16 +56,13 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
     /// Runs a task that the calling worker is about to wait for, if it is this pool's to run.
     pub(super) fn run_inline(&self, job: &Arc<dyn Job>) {
         let allowed = self.inline_joins && !self.crew.status().has_reached(RunState::Stop);
-        let is_ours = |home: Option<&Home>| {
-            home.is_some_and(|home| Arc::ptr_eq(&home.pool, &self.link) && !home.info.is_ordered())
-        };
         if allowed
             && let Some(index) = current::worker_index()
-            && let Some(Some(home)) = job.header().claim_at_home(Claim::Run, is_ours)
+            && let Some(info) = job.header().claim_to_run_inline(self.id)
         {
-            self.run_job(job, &home.info);
+            self.run_job(job, &info);
             self.counters.workers.get(index).completed_inline.add(1);
-            dispose(home);
+            dispose(info);
             job.header().settle();
         }
     }
@@ -107,7 +104,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
         let options = task.info.options_mut();
         (options.due, options.expiry) = (Some(tick.due), None);
         let job = task.job().expect("a series has a handle").clone();
-        task.bind(&self.link);
+        task.bind(self.id);
         if job.header().release_claim() {
             self.skip_task(task, JoinError::Cancelled);
         } else if let Err(refused) = self.enqueue(task) {
@@ -125,7 +122,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
         match task.job() {
             None => self.note_skipped(&task.info, &why),
             Some(job) => {
-                if let Some(home) = job.header().claim_at_home(Claim::Prevent, |_| true) {
+                if let Some(home) = job.header().claim_to_prevent() {
                     dispose(home);
                     self.note_skipped(&task.info, &why);
                     job.fail(why);

@@ -1,11 +1,9 @@
 //! The pool without its type parameters, for spawners, handles and policies.
 
-use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
-use super::{RunState, Shared};
+use super::{PoolId, RunState, Shared};
 use crate::task::Job;
 use crate::unwind::dispose;
 use crate::wait::WaitList;
@@ -13,23 +11,6 @@ use crate::{
     BlockingQueue, Hooks, JoinError, Readiness, Reject, RejectReason, Rejected, Stats, Task,
     TaskInfo,
 };
-
-/// Numbers a process's pools from 1. Unlike an address, it is never reused.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct PoolId(u64);
-
-impl PoolId {
-    pub(crate) fn next() -> Self {
-        static POOLS: AtomicU64 = AtomicU64::new(0);
-        Self(POOLS.fetch_add(1, Relaxed) + 1)
-    }
-}
-
-impl fmt::Display for PoolId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
 
 #[derive(Clone, Copy)]
 pub(crate) enum OnRefusal {

@@ -4,7 +4,7 @@ use std::mem;
 
 use super::header::Header;
 use super::{Job, JoinError, Outcome, Panic, Tick};
-use crate::sync::Mutex;
+use crate::sync::SpinLock;
 use crate::unwind::{catch, dispose};
 
 /// What a cell runs: a closure once, or a series.
@@ -47,7 +47,7 @@ pub(crate) trait Joinable<T>: Job {
 
 pub(crate) struct Cell<W: Work> {
     header: Header,
-    stage: Mutex<Stage<W>>,
+    stage: SpinLock<Stage<W>>,
 }
 
 enum Stage<W: Work> {
@@ -59,17 +59,19 @@ enum Stage<W: Work> {
 
 impl<W: Work> Cell<W> {
     #[inline]
+    #[track_caller]
     pub(crate) fn new(work: W) -> Self {
         Self::with_header(work, Header::new(false))
     }
 
+    #[track_caller]
     pub(crate) fn scoped(work: W) -> Self {
         Self::with_header(work, Header::new(true))
     }
 
     #[inline]
     fn with_header(work: W, header: Header) -> Self {
-        let stage = Mutex::new(Stage::Pending(work));
+        let stage = SpinLock::new(Stage::Pending(work));
         Self { header, stage }
     }
 

@@ -1,17 +1,22 @@
 //! The part of a result cell that is the same for every closure: its state, pool and waiters.
 //!
 //! A worker, a joiner, a canceller and a destructor may all reach for one closure. Whoever wins the
-//! [claim](Header::claim) decides the task's one fate (promise 3), stores the result and then
+//! claim decides the task's one fate (promise 3), stores the result and then
 //! [publishes](Header::publish) it.
 
+use std::num::NonZeroU64;
+use std::panic::Location;
 use std::sync::Arc;
 use std::task::Waker;
 use std::time::Instant;
 
-use super::links::{Home, Links};
+use super::TaskInfo;
+use super::info::Options;
+use super::links::Links;
+use crate::pool::PoolId;
 use crate::sync::Mutex;
-use crate::sync::atomic::AtomicU8;
-use crate::sync::atomic::Ordering::{AcqRel, Acquire};
+use crate::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use crate::sync::atomic::{AtomicU8, AtomicU64};
 use crate::unwind::{contain, dispose};
 use crate::wait::Parker;
 
@@ -26,48 +31,53 @@ const STOP_REQUESTED: u8 = 1 << 4;
 const DETACHED: u8 = 1 << 5;
 const SCOPED: u8 = 1 << 6;
 
-/// What the winner of a claim will do with the closure.
-#[derive(Clone, Copy)]
-#[repr(u8)]
-pub(crate) enum Claim {
-    Run = RUNNING,
-    Prevent = PREVENTED,
+/// The pool that had accepted a task, if any, and the task's options there.
+pub(crate) struct Home {
+    pub(crate) pool: Option<PoolId>,
+    pub(crate) info: TaskInfo,
 }
 
 pub(crate) struct Header {
     state: AtomicU8,
+    /// The number of the pool that has the task, or 0.
+    pool: AtomicU64,
+    location: &'static Location<'static>,
     links: Mutex<Links>,
 }
 
 impl Header {
     #[inline]
+    #[track_caller]
     pub(crate) fn new(scoped: bool) -> Self {
         let state = AtomicU8::new(if scoped { SCOPED } else { 0 });
-        let links = Mutex::default();
-        Self { state, links }
+        let (pool, links) = Default::default();
+        Self { state, pool, location: Location::caller(), links }
+    }
+
+    /// For whoever holds the task itself.
+    #[inline]
+    #[must_use]
+    pub(crate) fn claim_to_run(&self) -> bool {
+        self.claim(RUNNING)
+    }
+
+    /// For a worker of `pool` that joins the task.
+    pub(crate) fn claim_to_run_inline(&self, pool: PoolId) -> Option<TaskInfo> {
+        let mut links = self.links.lock();
+        let may_run =
+            self.pool() == Some(pool) && !links.options().is_some_and(Options::is_ordered);
+        (may_run && self.claim(RUNNING)).then(|| self.take_info(&mut links))
+    }
+
+    pub(crate) fn claim_to_prevent(&self) -> Option<Home> {
+        let mut links = self.links.lock();
+        self.claim(PREVENTED).then(|| Home { pool: self.pool(), info: self.take_info(&mut links) })
     }
 
     #[inline]
-    #[must_use]
-    pub(crate) fn claim(&self, claim: Claim) -> bool {
-        let take = |state| (state & CLAIMED == 0).then_some(state | claim as u8);
+    fn claim(&self, fate: u8) -> bool {
+        let take = |state| (state & CLAIMED == 0).then_some(state | fate);
         self.state.fetch_update(AcqRel, Acquire, take).is_ok()
-    }
-
-    /// Claims the task if `agree` does, given its home. This and [`unbind`](Self::unbind) exclude
-    /// each other, so a task is never both claimed in a pool's name and handed back by that pool.
-    pub(crate) fn claim_at_home(
-        &self,
-        claim: Claim,
-        agree: impl FnOnce(Option<&Home>) -> bool,
-    ) -> Option<Option<Home>> {
-        let mut links = self.links.lock();
-        let home = links.take_home();
-        if agree(home.as_ref()) && self.claim(claim) {
-            return Some(home);
-        }
-        home.into_iter().for_each(|home| links.put_home(home));
-        None
     }
 
     /// Opens a series to its next claim, and says whether it was cancelled during its run.
@@ -76,26 +86,44 @@ impl Header {
         self.state.fetch_and(!RUNNING, AcqRel) & STOP_REQUESTED != 0
     }
 
+    /// Notes which pool has the task. Takes no lock for a task without options (promise 10).
     #[inline]
-    pub(crate) fn bind(&self, home: Home) {
+    pub(crate) fn bind(&self, pool: PoolId, info: &TaskInfo) {
+        match &info.options {
+            None => self.pool.store(pool.0.get(), Release),
+            Some(options) => self.bind_with(pool, options.clone()),
+        }
+    }
+
+    fn bind_with(&self, pool: PoolId, options: Arc<Options>) {
         let mut links = self.links.lock();
-        let earlier = links.take_home();
-        links.put_home(home);
+        self.pool.store(pool.0.get(), Release);
+        let earlier = links.replace_options(options);
         drop(links);
         dispose(earlier);
     }
 
-    /// Forgets the home, and says whether the task is still unclaimed.
+    /// Forgets the pool, and says whether the task is still unclaimed. Claims in a pool's name take
+    /// the same lock, so a task is never both counted by a pool and handed back by it.
     pub(crate) fn unbind(&self) -> bool {
         let mut links = self.links.lock();
-        let (home, claimed) = (links.take_home(), self.is_claimed());
+        self.pool.store(0, Release);
+        let (options, claimed) = (links.take_options(), self.is_claimed());
         drop(links);
-        dispose(home);
+        dispose(options);
         !claimed
     }
 
+    fn pool(&self) -> Option<PoolId> {
+        NonZeroU64::new(self.pool.load(Acquire)).map(PoolId)
+    }
+
+    fn take_info(&self, links: &mut Links) -> TaskInfo {
+        TaskInfo { location: self.location, options: links.take_options() }
+    }
+
     pub(crate) fn expiry(&self) -> Option<Instant> {
-        self.links.lock().expiry()
+        self.links.lock().options()?.expiry
     }
 
     /// Makes the stored result visible. Runs no user code; if it returns true, the caller must

@@ -28,6 +28,13 @@ pub(crate) struct Options {
     attachments: Vec<Arc<dyn Any + Send + Sync>>,
 }
 
+impl Options {
+    /// Whether only the queue can say when the task may start.
+    pub(super) fn is_ordered(&self) -> bool {
+        self.key.is_some() || self.due.is_some()
+    }
+}
+
 impl TaskInfo {
     #[inline]
     #[track_caller]
@@ -93,9 +100,8 @@ impl TaskInfo {
         self.options.as_ref()?.expiry
     }
 
-    /// Whether only the queue can say when the task may start.
     pub(crate) fn is_ordered(&self) -> bool {
-        self.key().is_some() || self.due().is_some()
+        self.options.as_deref().is_some_and(Options::is_ordered)
     }
 
     #[inline]

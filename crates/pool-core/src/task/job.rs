@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::header::Header;
-use super::{Cancellation, Claim, JoinError, Outcome, Panic, Tick};
+use super::running::run_as;
+use super::{Cancellation, JoinError, Outcome, Panic, Tick};
+use crate::pool::PoolId;
 use crate::unwind::{contain, dispose};
 use crate::wait::{Parker, block_on};
 use crate::{current, time};
@@ -31,8 +33,8 @@ pub(crate) trait Job: Send + Sync {
 impl dyn Job {
     /// Runs the closure with this task's stop flag in place. Needs the claim.
     #[inline]
-    pub(crate) fn run(self: &Arc<Self>) -> (Outcome, Option<Tick>) {
-        current::as_task(Some(self.clone()), || self.perform())
+    pub(crate) fn run(&self) -> (Outcome, Option<Tick>) {
+        run_as(Some(self.header()), || self.perform())
     }
 
     /// Keeps the panic of a last run for the handle.
@@ -45,17 +47,15 @@ impl dyn Job {
 
     /// Settles a task that has not started, and tells the pool that has it. False if too late.
     pub(crate) fn prevent(&self, why: JoinError) -> bool {
-        let Some(home) = self.header().claim_at_home(Claim::Prevent, |_| true) else {
+        let Some(home) = self.header().claim_to_prevent() else {
             return false;
         };
-        if let Some(home) = home {
-            if let Some(pool) = home.pool.upgrade() {
-                // The claimed task must settle even if a faulty queue panics.
-                contain(|| pool.withdraw(&home.info, &why));
-                dispose(pool);
-            }
-            dispose(home);
+        if let Some(pool) = home.pool.and_then(PoolId::find) {
+            // The claimed task must settle even if a faulty queue panics.
+            contain(|| pool.withdraw(&home.info, &why));
+            dispose(pool);
         }
+        dispose(home);
         self.fail(why);
         self.header().settle();
         true
@@ -126,7 +126,7 @@ pub(crate) struct Ticket(pub(crate) Arc<dyn Job>);
 impl Ticket {
     pub(crate) fn run_by_hand(self) {
         let job = &self.0;
-        if job.header().claim(Claim::Run) {
+        if job.header().claim_to_run() {
             match job.run() {
                 (outcome, Some(_)) if !outcome.panicked() => job.fail(JoinError::Cancelled),
                 (outcome, _) => job.conclude(outcome),

@@ -1,31 +1,15 @@
-//! A result cell's ties to its pool and its waiters.
+//! A result cell's options and waiters.
 //!
-//! The size of a cell decides what a `submit` costs, so all but the commonest ties are boxed.
+//! The size of a cell decides what a `submit` costs, so all but the commonest of these are boxed.
 
-use std::panic::Location;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::task::Waker;
-use std::time::Instant;
-
-use crossbeam_utils::CachePadded;
 
 use super::info::Options;
-use crate::TaskInfo;
-use crate::pool::Host;
 use crate::wait::Parker;
-
-/// A weak pointer to a pool, one word wide. The padding gives its count a cache line of its own.
-pub(crate) type PoolLink = Arc<CachePadded<Weak<dyn Host>>>;
-
-/// The pool that has accepted a task, and the task's options there.
-pub(crate) struct Home {
-    pub(crate) pool: PoolLink,
-    pub(crate) info: TaskInfo,
-}
 
 #[derive(Default)]
 pub(super) struct Links {
-    home: Option<(PoolLink, &'static Location<'static>)>,
     watcher: Option<Arc<Parker>>,
     rare: Option<Box<Rare>>,
 }
@@ -39,24 +23,16 @@ struct Rare {
 }
 
 impl Links {
-    #[inline]
-    pub(super) fn take_home(&mut self) -> Option<Home> {
-        let (pool, location) = self.home.take()?;
-        let options = self.rare.as_mut().and_then(|rare| rare.options.take());
-        Some(Home { pool, info: TaskInfo { location, options } })
+    pub(super) fn options(&self) -> Option<&Options> {
+        self.rare.as_ref()?.options.as_deref()
     }
 
-    /// There must be no home yet.
-    #[inline]
-    pub(super) fn put_home(&mut self, home: Home) {
-        self.home = Some((home.pool, home.info.location));
-        if home.info.options.is_some() {
-            self.rare().options = home.info.options;
-        }
+    pub(super) fn replace_options(&mut self, options: Arc<Options>) -> Option<Arc<Options>> {
+        self.rare().options.replace(options)
     }
 
-    pub(super) fn expiry(&self) -> Option<Instant> {
-        self.rare.as_ref()?.options.as_ref()?.expiry
+    pub(super) fn take_options(&mut self) -> Option<Arc<Options>> {
+        self.rare.as_mut()?.options.take()
     }
 
     pub(super) fn replace_waker(&mut self, waker: Waker) -> Option<Waker> {

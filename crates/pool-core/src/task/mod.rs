@@ -9,21 +9,22 @@ mod job;
 mod links;
 mod outcome;
 mod repeat;
+mod running;
 
 use std::sync::Arc;
 use std::{fmt, mem};
 
 pub(crate) use cell::{Cell, Joinable, Once, Work};
 pub use handle::{Cancellation, TaskHandle};
-pub(crate) use header::{Claim, Header};
+pub(crate) use header::Header;
 pub use info::TaskInfo;
 pub(crate) use job::{Job, Ticket};
-pub(crate) use links::{Home, PoolLink};
 pub use outcome::{JoinError, Outcome, Panic};
 pub use repeat::{MissedTicks, Repeat, RepeatError};
 pub(crate) use repeat::{Series, Tick};
+pub(crate) use running::with_running;
 
-use crate::current;
+use crate::pool::PoolId;
 use closure::Closure;
 
 /// A closure and its options, on the way to a worker.
@@ -89,7 +90,7 @@ impl Task {
     /// the task's handle if it has one, and otherwise to the caller. A series runs once and ends.
     pub fn run(self) {
         match self.body {
-            Body::Plain(mut closure) => current::as_task(None, || closure.call()),
+            Body::Plain(mut closure) => running::run_as(None, || closure.call()),
             Body::Joinable(ticket) => ticket.run_by_hand(),
         }
     }
@@ -113,10 +114,9 @@ impl Task {
 
     /// Tells the task's handle which pool has it.
     #[inline(always)]
-    pub(crate) fn bind(&self, pool: &PoolLink) {
+    pub(crate) fn bind(&self, pool: PoolId) {
         if let Some(job) = self.job() {
-            let (pool, info) = (pool.clone(), self.info.clone());
-            job.header().bind(Home { pool, info });
+            job.header().bind(pool, &self.info);
         }
     }
 
