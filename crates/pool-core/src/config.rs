@@ -12,6 +12,7 @@ pub const MAX_STACK_SIZE: usize = 1 << 30;
 
 /// What a busy pool does first with one more task (promise 1).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Growth {
     /// Queue it, and grow past the core size only when the queue is full, as Java does.
     #[default]
