@@ -4,10 +4,11 @@ use std::collections::VecDeque;
 use std::error::Error;
 use std::fmt;
 use std::iter::Fuse;
+use std::panic::Location;
 use std::sync::Arc;
 
 use super::all::cancel_all;
-use crate::{JoinError, RejectReason, Rejected, Spawner, Task, TaskHandle, TaskInfo};
+use crate::{JoinError, RejectReason, Rejected, Spawner, Task, TaskHandle};
 
 /// The iterator of [`map`](Spawner::map): one result for each item, in the items' order.
 ///
@@ -26,7 +27,7 @@ pub struct Map<I, F, T> {
     spawner: Spawner,
     items: Fuse<I>,
     f: Arc<F>,
-    origin: TaskInfo,
+    origin: &'static Location<'static>,
     look_ahead: usize,
     in_flight: VecDeque<TaskHandle<T>>,
     /// The item after those in flight, if the pool refused it.
@@ -45,7 +46,7 @@ where
             spawner: spawner.clone(),
             items: items.fuse(),
             f: Arc::new(f),
-            origin: TaskInfo::here(),
+            origin: Location::caller(),
             look_ahead: (4 * spawner.stats().max_size).clamp(1, 1024),
             in_flight: VecDeque::new(),
             refused: None,
@@ -81,9 +82,7 @@ where
             return retry.map(|(rejected, handle)| (rejected.into_task(), handle));
         }
         let (item, f) = (self.items.next()?, self.f.clone());
-        let (mut task, handle) = Task::with_handle(move || f(item));
-        task.info = self.origin.clone();
-        Some((task, handle))
+        Some(Task::with_handle_at(move || f(item), self.origin))
     }
 }
 

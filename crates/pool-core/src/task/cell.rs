@@ -1,6 +1,7 @@
 //! The one allocation of a `submit`: it holds the closure, and later the result.
 
 use std::mem;
+use std::panic::Location;
 
 use super::header::Header;
 use super::{Job, JoinError, Outcome, Panic, Tick};
@@ -61,12 +62,17 @@ impl<W: Work> Cell<W> {
     #[inline]
     #[track_caller]
     pub(crate) fn new(work: W) -> Self {
-        Self::with_header(work, Header::new(false))
+        Self::at(work, Location::caller())
+    }
+
+    #[inline]
+    pub(super) fn at(work: W, location: &'static Location<'static>) -> Self {
+        Self::with_header(work, Header::new(false, location))
     }
 
     #[track_caller]
     pub(crate) fn scoped(work: W) -> Self {
-        Self::with_header(work, Header::new(true))
+        Self::with_header(work, Header::new(true, Location::caller()))
     }
 
     #[inline]

@@ -41,17 +41,17 @@ pub(crate) struct Header {
     state: AtomicU8,
     /// The number of the pool that has the task, or 0.
     pool: AtomicU64,
+    /// The same as the task's, for hooks that hear of it through its handle.
     location: &'static Location<'static>,
     links: Mutex<Links>,
 }
 
 impl Header {
     #[inline]
-    #[track_caller]
-    pub(crate) fn new(scoped: bool) -> Self {
+    pub(crate) fn new(scoped: bool, location: &'static Location<'static>) -> Self {
         let state = AtomicU8::new(if scoped { SCOPED } else { 0 });
         let (pool, links) = Default::default();
-        Self { state, pool, location: Location::caller(), links }
+        Self { state, pool, location, links }
     }
 
     /// For whoever holds the task itself.

@@ -11,6 +11,7 @@ mod outcome;
 mod repeat;
 mod running;
 
+use std::panic::Location;
 use std::sync::Arc;
 use std::{fmt, mem};
 
@@ -77,6 +78,16 @@ impl Task {
         T: Send + 'static,
     {
         Self::from_cell(Arc::new(Cell::new(Once(f))))
+    }
+
+    /// For a task that is made after the call that asked for it has returned.
+    pub(crate) fn with_handle_at<T: Send + 'static>(
+        f: impl FnOnce() -> T + Send + 'static,
+        location: &'static Location<'static>,
+    ) -> (Self, TaskHandle<T>) {
+        let (mut task, handle) = Self::from_cell(Arc::new(Cell::at(Once(f), location)));
+        task.info.location = location;
+        (task, handle)
     }
 
     #[inline]

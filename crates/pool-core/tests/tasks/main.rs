@@ -10,6 +10,7 @@ mod expiry;
 mod fixtures;
 mod handles;
 mod keys;
+mod locations;
 mod map;
 mod nested_joins;
 mod scope_faults;
