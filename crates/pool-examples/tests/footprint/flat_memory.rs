@@ -142,3 +142,18 @@ fn waits_that_keep_timing_out() {
         gate.open();
     });
 }
+
+#[test]
+fn pools_that_are_built_and_dropped() {
+    alone(|| {
+        assert_flat(2_000, |_| drop(single().build().unwrap()));
+        // A handle that outlives its pool must not keep it.
+        let mut handles = Vec::with_capacity(100);
+        assert_flat(100, |_| handles.push(single().build().unwrap().submit(|| ()).unwrap()));
+        assert_flat(1_000, |_| {
+            let pool = scheduled(1).build().unwrap();
+            pool.schedule(HOUR, || ()).unwrap().cancel();
+            pool.submit(|| ()).unwrap().join().unwrap();
+        });
+    });
+}

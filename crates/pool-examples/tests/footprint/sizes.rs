@@ -29,6 +29,7 @@ fn a_queued_small_task_takes_about_64_bytes() {
             let heap = Heap::now();
             (0..BURST).for_each(|number| pool.execute(move || _ = number).unwrap());
             let each = (mem::take(&mut taken) + heap.growth()) / BURST;
+            println!("{each} bytes for each queued task");
             assert!((48..=68).contains(&each), "{each} bytes");
             gate.open();
         }
@@ -47,7 +48,9 @@ fn memory_is_given_back_after_a_burst() {
             }
             gate.open();
             assert!(pool.wait_idle(PATIENCE));
-            assert!(heap.growth() < SMALL, "{} bytes are left", heap.growth());
+            let left = heap.growth();
+            println!("{left} bytes left after a burst");
+            assert!(left < SMALL, "{left} bytes are left");
         }
     });
 }
