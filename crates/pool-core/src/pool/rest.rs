@@ -8,7 +8,6 @@ use super::seat::Call;
 use super::worker::Worker;
 use crate::sync::fence;
 use crate::unwind::dispose;
-use crate::wait::{SHORT_SLEEP, spin_until};
 use crate::{BlockingQueue, Hooks, Readiness, Reject, Task, time};
 
 /// How long a sleeper may sleep.
@@ -43,19 +42,19 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Worker<'_, Q, R, H> {
         dispose(finished);
         self.pool.room.wake_one();
 
-        let call = self.sleep(alarm, idle_since);
+        let call = self.sleep(alarm, began, idle_since);
         self.searching = matches!(call, Call::Search);
-        self.spins = time::now() - began < SHORT_SLEEP;
         call
     }
 
-    fn sleep(&self, mut alarm: Alarm, idle_since: Instant) -> Call {
-        let parker = &self.seat.parker;
-        if self.spins && self.pool.hands_off && !self.seat.has_call() {
-            spin_until(|| parker.has_token());
-        }
+    fn sleep(&mut self, mut alarm: Alarm, began: Instant, idle_since: Instant) -> Call {
+        let (parker, mut wake_up) = (&self.seat.parker, None);
+        let mut spins = self.pool.hands_off && self.spinner.pays();
         while !self.seat.has_call() {
-            parker.park(match alarm {
+            if mem::take(&mut spins) {
+                self.spinner.spin_until(|| parker.has_token());
+            }
+            wake_up = parker.park(match alarm {
                 Alarm::Never => None,
                 Alarm::KeepAlive(time) | Alarm::TaskDue(time) => Some(time),
             });
@@ -66,6 +65,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Worker<'_, Q, R, H> {
                 }
             }
         }
+        self.spinner.learn(time::now() - began, wake_up);
         let call = self.seat.take_call().expect("it is still there");
         if let (Alarm::TaskDue(_), Call::Run(_)) = (alarm, &call) {
             // Someone else must keep the time now.

@@ -8,7 +8,7 @@ use super::Shared;
 use super::counters::Tally;
 use super::seat::{Call, Seat};
 use crate::unwind::contain;
-use crate::wait::{pause, spin_until};
+use crate::wait::{Spinner, pause};
 use crate::{BlockingQueue, Hooks, Readiness, Reject, Task, current};
 
 /// In rounds of [`pause`]: still less than it takes to wake a sleeper.
@@ -22,8 +22,7 @@ pub(super) struct Worker<'a, Q, R, H> {
     pub(super) searching: bool,
     /// When it first rested after its latest task.
     pub(super) idle_since: Option<Instant>,
-    /// Whether its last sleep was so short that spinning would have been cheaper.
-    pub(super) spins: bool,
+    pub(super) spinner: Spinner,
     /// Tasks run since it last found the queue empty.
     streak: u32,
 }
@@ -38,7 +37,7 @@ impl<'a, Q: BlockingQueue, R: Reject, H: Hooks> Worker<'a, Q, R, H> {
             tally: pool.counters.workers.get(index),
             searching: false,
             idle_since: None,
-            spins: false,
+            spinner: Spinner::new(),
             streak: 0,
         };
         current::as_worker(pool.clone(), index, || {
@@ -94,7 +93,7 @@ impl<'a, Q: BlockingQueue, R: Reject, H: Hooks> Worker<'a, Q, R, H> {
     /// came. A searcher cannot be handed a task, so a pool that hands tasks off does not search.
     fn search(&mut self) -> bool {
         let streak = mem::take(&mut self.streak);
-        if !self.spins || self.pool.hands_off {
+        if !self.spinner.pays() || self.pool.hands_off {
             return false;
         }
         self.searching = self.searching || self.pool.crew.begin_search();
@@ -104,7 +103,7 @@ impl<'a, Q: BlockingQueue, R: Reject, H: Hooks> Worker<'a, Q, R, H> {
         // Having caught up with a stream of tasks, let it get ahead. A worker at its submitter's
         // heels takes every cache line from under it.
         pause(streak.saturating_sub(1).min(LONGEST_HEAD_START));
-        spin_until(|| self.pool.queue.readiness() == Readiness::Ready)
+        self.spinner.spin_until(|| self.pool.queue.readiness() == Readiness::Ready)
     }
 
     /// Runs a task and publishes its result. Gives a call if that meant resting.

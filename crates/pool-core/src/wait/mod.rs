@@ -6,4 +6,4 @@ mod spin;
 
 pub(crate) use list::{Place, WaitList};
 pub(crate) use parker::{Parker, block_on};
-pub(crate) use spin::{SHORT_SLEEP, pause, spin_until};
+pub(crate) use spin::{Spinner, pause, spin_until};

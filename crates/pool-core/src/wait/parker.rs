@@ -1,9 +1,10 @@
 //! Sleeping on a private token, since tasks are free to use `thread::park` themselves.
 
 use std::cell::Cell;
+use std::mem;
 use std::sync::Arc;
 use std::task::Wake;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crate::sync::atomic::AtomicBool;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -14,25 +15,39 @@ use crate::time;
 #[derive(Debug, Default)]
 pub(crate) struct Parker {
     token: AtomicBool,
-    parked: Mutex<bool>,
+    owner: Mutex<Owner>,
     unparked: Condvar,
 }
 
+#[derive(Debug, Default)]
+enum Owner {
+    #[default]
+    Awake,
+    Parked,
+    WakingSince(Instant),
+}
+
 impl Parker {
-    /// Sleeps until there is a token, and takes it, or until the deadline.
-    pub(crate) fn park(&self, deadline: Option<Instant>) {
-        let mut parked = self.parked.lock();
-        *parked = true;
+    /// Sleeps until there is a token, and takes it, or until the deadline. If the thread had to be
+    /// woken, says how long that took.
+    pub(crate) fn park(&self, deadline: Option<Instant>) -> Option<Duration> {
+        let mut owner = self.owner.lock();
         while !self.token.swap(false, Acquire) && !time::has_passed(deadline) {
-            parked = self.unparked.wait(parked, deadline);
+            *owner = Owner::Parked;
+            owner = self.unparked.wait(owner, deadline);
         }
-        *parked = false;
+        match mem::take(&mut *owner) {
+            Owner::WakingSince(unparked) => Some(time::now() - unparked),
+            Owner::Awake | Owner::Parked => None,
+        }
     }
 
     pub(crate) fn unpark(&self) {
         self.token.swap(true, Release);
-        let parked = *self.parked.lock();
-        if parked {
+        let mut owner = self.owner.lock();
+        if matches!(*owner, Owner::Parked) {
+            *owner = Owner::WakingSince(time::now());
+            drop(owner);
             self.unparked.notify_all();
         }
     }

@@ -5,13 +5,12 @@
 
 use std::hint;
 use std::sync::LazyLock;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-/// A worker spins only if its last sleep was shorter than this. Spinning wins when tasks come in
-/// quick succession, and is wasted CPU when they trickle.
-pub(crate) const SHORT_SLEEP: Duration = Duration::from_micros(60);
+const SHORTEST_SPIN: Duration = Duration::from_micros(10);
+/// A slower wake-up means a wait for a core, which spinning would only make scarcer.
+const LONGEST_SPIN: Duration = Duration::from_micros(60);
 
-const ROUNDS: u32 = if cfg!(pool_loom) { 1 } else { 20 };
 const PAUSES_PER_ROUND: u32 = 16;
 
 /// On one core, the thread that we wait for cannot run while we spin.
@@ -27,10 +26,85 @@ pub(crate) fn pause(rounds: u32) {
 
 /// Looks at a condition that has just been false, for a few microseconds.
 #[inline]
-pub(crate) fn spin_until(mut condition: impl FnMut() -> bool) -> bool {
-    let after_a_pause = |_| {
+pub(crate) fn spin_until(condition: impl FnMut() -> bool) -> bool {
+    spin_for(SHORTEST_SPIN, condition)
+}
+
+fn spin_for(limit: Duration, mut condition: impl FnMut() -> bool) -> bool {
+    if !*SEVERAL_CORES {
+        return false;
+    }
+    let began = Instant::now();
+    loop {
         pause(1);
-        condition()
-    };
-    *SEVERAL_CORES && (0..ROUNDS).any(after_a_pause)
+        let met = condition();
+        if met || cfg!(pool_loom) || began.elapsed() >= limit {
+            return met;
+        }
+    }
+}
+
+/// What a worker's last sleep says about spinning, which wins when tasks come in quick succession
+/// and is wasted CPU when they trickle.
+pub(crate) struct Spinner {
+    /// Two wake-ups, which differ tenfold between machines. It must outlast one, or a worker and
+    /// its joiner that have both slept once would go on missing each other.
+    limit: Duration,
+    pays: bool,
+}
+
+impl Spinner {
+    pub(crate) fn new() -> Self {
+        Self { limit: SHORTEST_SPIN, pays: false }
+    }
+
+    /// Takes the whole length of a rest and, if the thread had to be woken, how long that took.
+    pub(crate) fn learn(&mut self, rest: Duration, wake_up: Option<Duration>) {
+        if let Some(wake_up) = wake_up {
+            self.limit = (2 * wake_up).clamp(SHORTEST_SPIN, LONGEST_SPIN);
+        }
+        self.pays = rest.saturating_sub(wake_up.unwrap_or_default()) < self.limit;
+    }
+
+    /// Whether spinning would have spared the last sleep.
+    pub(crate) fn pays(&self) -> bool {
+        self.pays
+    }
+
+    pub(crate) fn spin_until(&self, condition: impl FnMut() -> bool) -> bool {
+        spin_for(self.limit, condition)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn after_a_rest(until_called: u64, wake_up: u64) -> Spinner {
+        let [until_called, wake_up] = [until_called, wake_up].map(Duration::from_micros);
+        let mut spinner = Spinner::new();
+        spinner.learn(until_called + wake_up, Some(wake_up));
+        spinner
+    }
+
+    #[test]
+    fn a_spin_outlasts_a_joiners_wake_up_on_quick_and_slow_machines() {
+        for wake_up in [2, 8, 30, 50] {
+            let spinner = after_a_rest(wake_up, wake_up);
+            assert!(spinner.pays());
+            assert!(spinner.limit > Duration::from_micros(wake_up));
+        }
+    }
+
+    #[test]
+    fn spinning_does_not_pay_where_sleeping_is_cheaper() {
+        assert!(!after_a_rest(40, 3).pays());
+        assert!(!after_a_rest(500, 30).pays());
+    }
+
+    #[test]
+    fn a_wait_for_a_core_does_not_make_a_long_spin() {
+        assert!(!after_a_rest(500, 4_000).pays());
+        assert_eq!(after_a_rest(1, 4_000).limit, LONGEST_SPIN);
+    }
 }
