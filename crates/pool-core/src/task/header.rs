@@ -150,7 +150,9 @@ impl Header {
     }
 
     pub(crate) fn wake_watchers(&self) {
-        self.links.lock().watchers().for_each(|parker| parker.unpark());
+        // Outside the lock, which is the first thing that a woken watcher needs.
+        let watchers = self.links.lock().watchers();
+        watchers.for_each(|parker| parker.unpark());
     }
 
     /// Sets the waker, and says whether it is too late for it because the task has settled.

@@ -44,8 +44,9 @@ impl Links {
     }
 
     /// The threads in `join`, `wait_timeout` or a scope's end, and the task in `current::sleep`.
-    pub(super) fn watchers(&self) -> impl Iterator<Item = &Arc<Parker>> {
-        self.watcher.iter().chain(self.rare.iter().flat_map(|rare| &rare.more_watchers))
+    pub(super) fn watchers(&self) -> impl Iterator<Item = Arc<Parker>> + use<> {
+        let more = self.rare.as_ref().map(|rare| rare.more_watchers.clone());
+        self.watcher.clone().into_iter().chain(more.into_iter().flatten())
     }
 
     pub(super) fn add_watcher(&mut self, parker: Arc<Parker>) {
