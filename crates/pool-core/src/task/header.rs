@@ -70,8 +70,22 @@ impl Header {
     }
 
     pub(crate) fn claim_to_prevent(&self) -> Option<Home> {
+        self.claim_with_home(&mut self.links.lock())
+    }
+
+    /// Fails unless `expiry` still applies. A series sheds it with its first run, and is then open
+    /// to claims again.
+    pub(crate) fn claim_to_expire(&self, expiry: Instant) -> Option<Home> {
         let mut links = self.links.lock();
-        self.claim(PREVENTED).then(|| Home { pool: self.pool(), info: self.take_info(&mut links) })
+        if links.options()?.expiry == Some(expiry) {
+            self.claim_with_home(&mut links)
+        } else {
+            None
+        }
+    }
+
+    fn claim_with_home(&self, links: &mut Links) -> Option<Home> {
+        self.claim(PREVENTED).then(|| Home { pool: self.pool(), info: self.take_info(links) })
     }
 
     #[inline]

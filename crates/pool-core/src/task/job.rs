@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::header::Header;
+use super::header::{Header, Home};
 use super::running::run_as;
 use super::{Cancellation, JoinError, Outcome, Panic, Tick};
 use crate::pool::PoolId;
@@ -47,9 +47,10 @@ impl dyn Job {
 
     /// Settles a task that has not started, and tells the pool that has it. False if too late.
     pub(crate) fn prevent(&self, why: JoinError) -> bool {
-        let Some(home) = self.header().claim_to_prevent() else {
-            return false;
-        };
+        self.header().claim_to_prevent().map(|home| self.settle_prevented(home, why)).is_some()
+    }
+
+    fn settle_prevented(&self, home: Home, why: JoinError) {
         if let Some(pool) = home.pool.and_then(PoolId::find) {
             // The claimed task must settle even if a faulty queue panics.
             contain(|| pool.withdraw(&home.info, &why));
@@ -58,7 +59,6 @@ impl dyn Job {
         dispose(home);
         self.fail(why);
         self.header().settle();
-        true
     }
 
     pub(crate) fn cancel(&self) -> Cancellation {
@@ -89,12 +89,14 @@ impl dyn Job {
         if self.header().is_claimed() {
             return None;
         }
-        let expiry = self.header().expiry();
-        if time::has_passed(expiry) {
-            self.prevent(JoinError::Expired);
-            return None;
+        let expiry = self.header().expiry()?;
+        if !time::has_passed(Some(expiry)) {
+            return Some(expiry);
         }
-        expiry
+        if let Some(home) = self.header().claim_to_expire(expiry) {
+            self.settle_prevented(home, JoinError::Expired);
+        }
+        None
     }
 
     /// Blocks until the task settles, and then returns true, or until the deadline or `interrupted`

@@ -139,3 +139,20 @@ fn a_series_that_is_cancelled_around_a_run_ends() {
         pool
     });
 }
+
+#[test]
+fn a_series_that_has_started_does_not_expire() {
+    explore(3, || {
+        let pool = sized(Timers::default(), 1, 1).asleep();
+        let runs = Count::default();
+        let series = pool.task().expire_after(SOON);
+        let series = series.repeat(Repeat::at_fixed_rate(LATER), runs.task()).unwrap();
+        clock::advance(SOON);
+        series.wait_timeout(Duration::ZERO);
+        loom::skip_branch();
+        series.cancel();
+        let expired = matches!(series.join(), Err(JoinError::Expired));
+        assert!(!expired || runs.get() == 0, "it both ran and expired");
+        pool
+    });
+}
