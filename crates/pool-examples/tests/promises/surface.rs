@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::error::Error;
 use std::fmt::Debug;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::LazyLock;
 
 use pool_executors::*;
@@ -33,6 +34,8 @@ have!([Debug + BlockingQueue]: WorkStealingQueue, DelayQueue, KeyedQueue, Box<dy
 have!([Debug + Reject + Copy]: Abort, CallerRuns, Discard, DiscardOldest, Block);
 have!([Debug + Hooks + Clone]: NoHooks, Pause, Latency, Metrics, Tracing, Watchdog);
 have!([Debug + Send + Sync]: Registry, Stall, RunningTask, Repeat, Readiness, PerWorker<u8>);
+have!([UnwindSafe + RefUnwindSafe]: Pool, Spawner, TaskBuilder<'static>, JoinError, ConfigError);
+have!([UnwindSafe + RefUnwindSafe]: Panic, Outcome);
 
 #[test]
 fn every_error_goes_into_anyhow() {
