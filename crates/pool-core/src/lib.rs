@@ -36,13 +36,14 @@
 //! 6. **User code cannot hurt the pool.** Tasks, hooks, policies, thread factories, wakers and
 //!    destructors run with no pool lock held and may call the pool. On a worker their panics are
 //!    contained, and the after hook sees each task once, with its panic. A task that its submitter
-//!    runs skips the execution hooks, and its panic under `execute` reaches the submitter.
+//!    runs skips the execution hooks, and its panic under `execute` reaches the submitter. A waker
+//!    should not block: the worker that calls it may have been given its next task already.
 //! 7. **A finished task's worker is free.** When `join` returns, that worker can be handed the next
 //!    task, unless the joiner ran the task itself.
 //! 8. **Ending is clean.** States only move forward, and `Terminated` comes whether or not anyone
 //!    waits for it. Shutdown frees blocked submitters. Only `shutdown_now` and `cancel` signal a
-//!    running task. `close`, `Drop` and a successful `await_termination` join every thread. No
-//!    call waits for the pool from inside it.
+//!    running task. `close`, `Drop` and a successful `await_termination` join every thread, with
+//!    the exceptions for `Drop` that [`Executor`] lists. No call waits for the pool from inside it.
 //! 9. **Limits change together,** under load too. Workers above the maximum leave after their
 //!    current task, those above the core size after their keep-alive.
 //! 10. **You pay for what you use.** On the array, linked and work-stealing queues, when no worker
