@@ -119,12 +119,12 @@ fn a_scope_that_lives_long() {
 fn timers_that_are_scheduled_and_cancelled() {
     alone(|| {
         let pool = scheduled(1).build().unwrap();
-        assert_flat(10_000, |_| {
+        assert_flat(500_000, |_| {
             let held = vec![0_u8; 1024];
             pool.schedule(HOUR, move || held.len()).unwrap().cancel();
             pool.schedule_at_fixed_rate(HOUR, HOUR, || ()).unwrap().cancel();
         });
-        assert_eq!((pool.stats().queued, pool.stats().cancelled), (0, 20_000));
+        assert_eq!((pool.stats().queued, pool.stats().cancelled), (0, 1_000_000));
     });
 }
 
