@@ -47,7 +47,7 @@ fn spin_for(limit: Duration, mut condition: impl FnMut() -> bool) -> bool {
 /// What a worker's last sleep says about spinning, which wins when tasks come in quick succession
 /// and is wasted CPU when they trickle.
 pub(crate) struct Spinner {
-    /// Two wake-ups, which differ tenfold between machines. It must outlast one, or a worker and
+    /// Two wake-ups, whose length depends on the machine. It must outlast one, or a worker and
     /// its joiner that have both slept once would go on missing each other.
     limit: Duration,
     pays: bool,
