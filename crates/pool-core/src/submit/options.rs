@@ -1,6 +1,7 @@
 //! Submitting a task with options.
 
 use std::hash::{BuildHasher, Hash, RandomState};
+use std::panic::Location;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
@@ -160,7 +161,7 @@ impl<'a> TaskBuilder<'a> {
     ) -> Result<TaskHandle<()>, RepeatError> {
         let due = time::after(time::now(), self.delay.take().unwrap_or_default());
         let series = Series::new(f, repeat, due)?;
-        let (mut task, handle) = Task::from_cell(Arc::new(Cell::new(series)));
+        let (mut task, handle) = Task::from_cell(Arc::new(Cell::new(series, Location::caller())));
         let options = task.info.options_mut();
         (options.due, options.repeats) = (Some(due), true);
         self.execute_task(task).map(|()| handle).map_err(RepeatError::Rejected)

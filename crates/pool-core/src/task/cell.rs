@@ -60,13 +60,7 @@ enum Stage<W: Work> {
 
 impl<W: Work> Cell<W> {
     #[inline]
-    #[track_caller]
-    pub(crate) fn new(work: W) -> Self {
-        Self::at(work, Location::caller())
-    }
-
-    #[inline]
-    pub(super) fn at(work: W, location: &'static Location<'static>) -> Self {
+    pub(crate) fn new(work: W, location: &'static Location<'static>) -> Self {
         Self::with_header(work, Header::new(false, location))
     }
 

@@ -41,8 +41,8 @@ pub(crate) struct Header {
     state: AtomicU8,
     /// The number of the pool that has the task, or 0.
     pool: AtomicU64,
-    /// The same as the task's, for hooks that hear of it through its handle.
-    location: &'static Location<'static>,
+    /// The line that submitted the task, kept for hooks that hear of it through its handle.
+    pub(super) location: &'static Location<'static>,
     links: Mutex<Links>,
 }
 

@@ -77,23 +77,22 @@ impl Task {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        Self::from_cell(Arc::new(Cell::new(Once(f))))
+        Self::with_handle_at(f, Location::caller())
     }
 
-    /// For a task that is made after the call that asked for it has returned.
+    /// Takes the location, since `map` makes its tasks after the call to it has returned.
+    #[inline]
     pub(crate) fn with_handle_at<T: Send + 'static>(
         f: impl FnOnce() -> T + Send + 'static,
         location: &'static Location<'static>,
     ) -> (Self, TaskHandle<T>) {
-        let (mut task, handle) = Self::from_cell(Arc::new(Cell::at(Once(f), location)));
-        task.info.location = location;
-        (task, handle)
+        Self::from_cell(Arc::new(Cell::new(Once(f), location)))
     }
 
     #[inline]
-    #[track_caller]
     pub(crate) fn from_cell<T>(cell: Arc<dyn Joinable<T>>) -> (Self, TaskHandle<T>) {
-        let (body, info) = (Body::Joinable(Ticket(cell.clone())), TaskInfo::here());
+        let info = TaskInfo { location: cell.header().location, options: None };
+        let body = Body::Joinable(Ticket(cell.clone()));
         (Self { body, info }, TaskHandle::new(cell))
     }
 
