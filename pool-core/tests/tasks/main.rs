@@ -1,0 +1,23 @@
+//! What can be done with a task, from storing its closure to taking its result. These tests reach
+//! all of the crate's `unsafe` code, so CI runs them under AddressSanitizer too.
+
+mod backpressure;
+mod batches;
+mod cancel;
+mod capacity;
+mod closures;
+mod expiry;
+mod fixtures;
+mod handles;
+mod keys;
+mod locations;
+mod map;
+mod nested_joins;
+mod scope_faults;
+mod scopes;
+mod series;
+mod spawners;
+#[path = "../../../pool-executors/tests/support/mod.rs"]
+mod support;
+mod task_sets;
+mod timers;

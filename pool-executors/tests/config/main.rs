@@ -1,0 +1,9 @@
+//! Pools from a TOML file: the format, bad files, reloading, and draining.
+
+mod draining;
+mod errors;
+mod format;
+mod half_saved;
+mod policies;
+mod reload;
+mod support;

@@ -1,0 +1,22 @@
+//! Promises 1 to 9 of `pool-core`, a module for each, with the ways in which other pools have broken
+//! them. Promise 10 needs an allocator of its own: see `footprint`.
+
+#[path = "../kit/mod.rs"]
+mod kit;
+#[path = "../support/mod.rs"]
+mod support;
+
+mod p1_admission;
+mod p2_reuse;
+mod p3_one_fate;
+mod p4_no_waiting;
+mod p5_handles_settle;
+mod p6_user_code;
+mod p7_free_worker;
+mod p8_ending;
+mod p9_limits;
+
+mod hooks;
+mod idleness;
+mod spawn_failures;
+mod surface;

@@ -1,0 +1,13 @@
+//! The shipped hooks, on real pools, with a real recorder and subscriber.
+
+#[path = "../../../pool-executors/tests/kit/mod.rs"]
+mod kit;
+mod latency;
+mod metrics;
+mod pause;
+mod scrape;
+#[path = "../../../pool-executors/tests/support/mod.rs"]
+mod support;
+mod tracing;
+mod watchdog;
+mod watchdog_thread;
