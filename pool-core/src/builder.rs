@@ -1,12 +1,16 @@
 //! Configuring a pool.
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 use std::{fmt, io};
 
-use crate::config::{Retirement, Sizes};
-use crate::pool::{Factory, Plan, PoolId, Shared, Threads};
-use crate::sync::thread::{self, JoinHandle};
-use crate::{BlockingQueue, ConfigError, Executor, Growth, Hooks, MAX_STACK_SIZE, NoHooks, Reject};
+use crate::config::{ConfigError, Growth, MAX_STACK_SIZE, MAX_WORKERS, Retirement, Sizes};
+use crate::executor::Executor;
+use crate::parts::{BlockingQueue, Hooks, NoHooks, Reject};
+use crate::pool::{Factory, Limits, Plan, Shared, Threads};
+use crate::util::os;
+use crate::util::sync::thread::{self, JoinHandle};
+use crate::util::wait::Spin;
 
 /// Less than this does not leave room to report a panic.
 const MIN_STACK_SIZE: usize = 64 * 1024;
@@ -33,8 +37,15 @@ struct Settings {
     inline_joins: bool,
 }
 
+impl<Q: BlockingQueue, R: Reject> Executor<Q, R> {
+    /// Begins a pool from its queue and its policy.
+    pub fn builder(queue: Q, policy: R) -> Builder<Q, R> {
+        Builder::new(queue, policy)
+    }
+}
+
 impl<Q, R> Builder<Q, R> {
-    pub(crate) fn new(queue: Q, policy: R) -> Self {
+    fn new(queue: Q, policy: R) -> Self {
         let settings = Settings {
             name: None,
             core_size: None,
@@ -51,6 +62,8 @@ impl<Q, R> Builder<Q, R> {
 
 impl<Q: BlockingQueue, R: Reject, H: Hooks> Builder<Q, R, H> {
     /// Names the pool, and its threads `<name>-thread-1` and so on. The default is `pool-<number>`.
+    ///
+    /// Linux keeps 15 bytes of a thread's name, so `top` shows a longer one as `<name>-1`.
     pub fn name(mut self, name: impl Into<String>) -> Self {
         self.settings.name = Some(name.into());
         self
@@ -58,8 +71,8 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Builder<Q, R, H> {
 
     /// How many workers the pool starts before it queues a task, and keeps when idle.
     ///
-    /// The default is the number of CPUs, or the maximum size if that is lower or could not
-    /// otherwise be reached.
+    /// The default is the number of CPUs that the building thread may use, quotas included, or the
+    /// maximum size if that is lower or could not otherwise be reached.
     pub fn core_size(mut self, size: usize) -> Self {
         self.settings.core_size = Some(size);
         self
@@ -173,7 +186,9 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Builder<Q, R, H> {
 
 impl Settings {
     fn into_plan(self, bounded: bool) -> Result<Plan, ConfigError> {
-        let sizes = self.sizes(bounded || self.growth == Growth::ThreadsFirst)?;
+        // Asked here, since a worker may be pinned to one.
+        let cpus = os::cpus();
+        let sizes = self.sizes(cpus, bounded || self.growth == Growth::ThreadsFirst)?;
         let retirement = self.retirement.checked()?;
         if self.name.as_ref().is_some_and(|name| name.contains('\0')) {
             let problem = "a thread's name cannot contain a NUL character; remove it";
@@ -183,23 +198,24 @@ impl Settings {
             let problem = format!("{bytes} bytes is above the limit; use at most {MAX_STACK_SIZE}");
             return Err(ConfigError::new("stack_size", problem));
         }
-        let id = PoolId::next();
-        let threads = Threads {
-            name: self.name.unwrap_or_else(|| format!("pool-{id}")).into(),
-            stack_size: self.stack_size.map(|bytes| bytes.max(MIN_STACK_SIZE)),
-            factory: self.factory,
-            spawned: 0.into(),
-        };
-        let Self { growth, inline_joins, .. } = self;
-        Ok(Plan { id, threads, sizes, retirement, growth, inline_joins })
+        static BUILT: AtomicU64 = AtomicU64::new(0);
+        let number = BUILT.fetch_add(1, Relaxed) + 1;
+        let name = self.name.unwrap_or_else(|| format!("pool-{number}"));
+        let stack_size = self.stack_size.map(|bytes| bytes.max(MIN_STACK_SIZE));
+        Ok(Plan {
+            threads: Threads::new(name.into(), stack_size, self.factory),
+            limits: Limits::new(sizes, self.growth, retirement),
+            spin: Spin::on(cpus),
+            inline_joins: self.inline_joins,
+        })
     }
 
     /// Defaults yield to what was set, so the number of CPUs never decides whether this fails.
-    fn sizes(&self, can_grow: bool) -> Result<Sizes, ConfigError> {
+    fn sizes(&self, cpus: usize, can_grow: bool) -> Result<Sizes, ConfigError> {
         let core = self.core_size.unwrap_or_else(|| match self.max_size {
-            None => num_cpus::get(),
-            Some(max) if can_grow => max.min(num_cpus::get()),
-            Some(max) => max.min(crate::MAX_WORKERS),
+            None => cpus,
+            Some(max) if can_grow => max.min(cpus),
+            Some(max) => max.min(MAX_WORKERS),
         });
         Sizes::checked(core, self.max_size.unwrap_or(core.max(1)), can_grow)
     }

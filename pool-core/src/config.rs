@@ -4,8 +4,10 @@ use std::error::Error;
 use std::fmt;
 use std::time::Duration;
 
+use crate::util::per_worker;
+
 /// The largest maximum size of a pool. A large maximum allocates nothing.
-pub const MAX_WORKERS: usize = 1 << 24;
+pub const MAX_WORKERS: usize = per_worker::CAPACITY;
 
 /// The largest stack of a worker, in bytes.
 pub const MAX_STACK_SIZE: usize = 1 << 30;

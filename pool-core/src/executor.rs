@@ -5,13 +5,13 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 use std::{fmt, thread};
 
-use crate::config::Retirement;
-use crate::pool::{Host, OnRefusal, Shared};
-use crate::submit::submission_methods;
-use crate::{
-    BlockingQueue, Builder, ConfigError, Hooks, NoHooks, Reject, Rejected, RunState, Spawner, Task,
-    current, time,
-};
+use crate::config::{ConfigError, Retirement};
+use crate::context;
+use crate::parts::{BlockingQueue, Hooks, NoHooks, OnRefusal, Reject, Rejected};
+use crate::pool::{RunState, Shared};
+use crate::submit::{Spawner, submission_methods};
+use crate::task::Task;
+use crate::util::time;
 
 /// A thread pool with a queue `Q`, a rejection policy `R` and hooks `H`.
 ///
@@ -19,6 +19,7 @@ use crate::{
 /// [`Spawner`]. Dropping it [closes](Self::close) it, except that it does not wait during a panic
 /// or once you have given up, by [`shutdown_now`](Self::shutdown_now) or by an
 /// [`await_termination`](Self::await_termination) that timed out after shutdown.
+/// [`detach`](Self::detach) never waits.
 pub struct Executor<Q: BlockingQueue, R: Reject, H: Hooks = NoHooks> {
     pool: Arc<Shared<Q, R, H>>,
     spawner: Spawner,
@@ -37,13 +38,6 @@ pub struct Executor<Q: BlockingQueue, R: Reject, H: Hooks = NoHooks> {
 /// ```
 pub type Pool = Executor<Box<dyn BlockingQueue>, Box<dyn Reject>, Box<dyn Hooks>>;
 
-impl<Q: BlockingQueue, R: Reject> Executor<Q, R> {
-    /// Begins a pool from its queue and its policy.
-    pub fn builder(queue: Q, policy: R) -> Builder<Q, R> {
-        Builder::new(queue, policy)
-    }
-}
-
 /// Submitting.
 impl<Q: BlockingQueue, R: Reject, H: Hooks> Executor<Q, R, H> {
     /// A cloneable way to submit to this pool, which does not keep it running.
@@ -60,7 +54,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Executor<Q, R, H> {
 
     #[inline]
     fn send(&self, task: Task, on_refusal: OnRefusal) -> Result<(), Rejected> {
-        self.pool.submit_task(task, on_refusal)
+        self.pool.execute(task, on_refusal)
     }
 }
 
@@ -74,7 +68,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Executor<Q, R, H> {
     ///
     /// # Errors
     ///
-    /// For a pair that [`Builder::build`] would refuse.
+    /// For a pair that [`Builder::build`](crate::Builder::build) would refuse.
     pub fn resize(&self, core: usize, max: usize) -> Result<(), ConfigError> {
         self.pool.resize(core, max)
     }
@@ -148,7 +142,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Executor<Q, R, H> {
         self.pool.shutdown();
     }
 
-    /// Stops admitting tasks, asks the running ones to [stop](current::is_cancelled), and hands back
+    /// Stops admitting tasks, asks the running ones to [stop](crate::current::is_cancelled), and hands back
     /// those that are queued. Running or dropping these settles their handles. Does not wait.
     pub fn shutdown_now(&self) -> Vec<Task> {
         self.given_up.store(true, Relaxed);
@@ -157,10 +151,10 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Executor<Q, R, H> {
 
     /// Waits for the pool to terminate, and says whether it has. It does not shut the pool down.
     ///
-    /// On success every thread has been joined. The time-out does not cover that last step, in which
-    /// the destructors of the workers' thread-locals run.
+    /// On success every thread has been joined, so the destructors of their thread-locals have run.
+    /// The first call that finds the pool terminated gives those at least 50 ms.
     pub fn await_termination(&self, timeout: Duration) -> bool {
-        if current::is_inside(self.pool.id()) {
+        if context::is_inside(self.pool.id()) {
             return false;
         }
         let terminated = self.pool.await_termination(time::deadline(timeout));
@@ -174,6 +168,24 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Executor<Q, R, H> {
     pub fn close(&self) {
         self.shutdown();
         self.await_termination(Duration::MAX);
+    }
+
+    /// Shuts down and lets go: the backlog finishes, and the threads end, with nobody waiting.
+    ///
+    /// This is what dropping most other pools does. Tasks that are unfinished when `main` returns
+    /// are lost.
+    ///
+    /// ```
+    /// let pool = pool_executors::single().build()?;
+    /// let (open, gate) = std::sync::mpsc::channel();
+    /// let late = pool.submit(move || gate.recv())?;
+    /// pool.detach();
+    /// open.send(7)?;
+    /// assert_eq!(late.join()?, Ok(7));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn detach(self) {
+        self.given_up.store(true, Relaxed);
     }
 
     /// Where the pool is in its life.

@@ -51,40 +51,45 @@
 //!     no clock and allocates nothing but the queue's blocks; `submit` allocates once. A queued
 //!     small task takes 64 bytes, and an idle pool no CPU. `Duration::MAX` means never.
 
-mod batch;
-mod builder;
+// The layers, lowest first. Each imports only from those before it, which `.ci/layers` checks.
+mod util;
+
 mod config;
-pub mod current;
-mod executor;
-mod hooks;
-mod per_worker;
-mod pool;
-mod queue;
-mod reject;
-mod stats;
-mod submit;
-mod sync;
+
+mod context;
+
 mod task;
+
+mod parts;
+
+mod pool;
+
+mod submit;
+
+mod executor;
+
+mod builder;
+
+pub mod current;
+
 #[cfg(feature = "testing")]
 pub mod testing;
-mod time;
-mod unwind;
-mod wait;
 
-pub use batch::{AnyError, Failure, Map, MapError, Scope, ScopedHandle, TaskSet};
 pub use builder::Builder;
 pub use config::{ConfigError, Growth, MAX_STACK_SIZE, MAX_WORKERS};
 pub use executor::{Executor, Pool};
-pub use hooks::{Hooks, NoHooks};
-pub use per_worker::PerWorker;
-pub use pool::RunState;
-pub use queue::{BlockingQueue, Readiness};
-pub use reject::{Admission, Reject, RejectReason, Rejected};
-pub use stats::{PoolView, Stats};
-pub use submit::{Spawner, SubmitAsync, TaskBuilder};
-#[cfg(pool_loom)]
-pub use sync::simulated::clock;
-pub use task::{
-    Cancellation, JoinError, MissedTicks, Outcome, Panic, Repeat, RepeatError, Task, TaskHandle,
-    TaskInfo,
+pub use parts::{
+    Admission, BlockingQueue, Hooks, NoHooks, PoolView, Readiness, Reject, RejectReason, Rejected,
+    Stats,
 };
+pub use pool::RunState;
+pub use submit::{
+    AnyError, Failure, Map, MapError, RepeatError, Scope, ScopedHandle, Spawner, SubmitAsync,
+    TaskBuilder, TaskSet,
+};
+pub use task::{
+    Cancellation, JoinError, MissedTicks, Outcome, Panic, Repeat, Task, TaskHandle, TaskInfo,
+};
+pub use util::per_worker::PerWorker;
+#[cfg(pool_loom)]
+pub use util::sync::simulated::clock;

@@ -4,8 +4,10 @@ use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 use std::{fmt, mem};
 
-use crate::wait::Place;
-use crate::{RejectReason, Rejected, Spawner, Task, TaskHandle};
+use super::Spawner;
+use crate::parts::Rejected;
+use crate::task::{Task, TaskHandle};
+use crate::util::wait::Place;
 
 /// The future of [`submit_async`](Spawner::submit_async): it waits for room in the pool, on any
 /// runtime, and yields the task's handle.
@@ -41,14 +43,14 @@ impl<T> SubmitAsync<T> {
     fn admit(&mut self, waker: &Waker) -> Option<Result<(), Rejected>> {
         if mem::take(&mut self.first_try) {
             match self.spawner.try_execute_task(self.task.take()?) {
-                Err(refused) if refused.reason() == RejectReason::Saturated => {
+                Err(refused) if refused.is_saturated() => {
                     self.task = Some(refused.into_task());
                 }
                 result => return Some(result),
             }
         }
-        let pool = self.spawner.service();
-        pool.room().poll(&mut self.place, waker, || pool.admit_if_room(&mut self.task))
+        let pool = self.spawner.pool();
+        pool.room().poll(&mut self.place, waker, || pool.retry_if_room(&mut self.task))
     }
 }
 
@@ -68,7 +70,7 @@ impl<T> Future for SubmitAsync<T> {
 
 impl<T> Drop for SubmitAsync<T> {
     fn drop(&mut self) {
-        self.spawner.service().room().leave(&mut self.place);
+        self.spawner.pool().room().leave(&mut self.place);
     }
 }
 

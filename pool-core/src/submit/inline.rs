@@ -2,10 +2,10 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use crate::pool::{OnRefusal, Service};
-use crate::unwind::Finally;
-use crate::wait::WaitList;
-use crate::{RejectReason, Rejected, Stats, Task};
+use crate::parts::{OnRefusal, RejectReason, Rejected, Stats, Submit};
+use crate::task::Task;
+use crate::util::unwind::Finally;
+use crate::util::wait::WaitList;
 
 #[derive(Default)]
 pub(super) struct Inline {
@@ -15,12 +15,12 @@ pub(super) struct Inline {
     room: WaitList,
 }
 
-impl Service for Inline {
-    fn submit(&self, task: Task, _: OnRefusal) -> Result<(), Rejected> {
-        self.admit(task)
+impl Submit for Inline {
+    fn execute(&self, task: Task, _: OnRefusal) -> Result<(), Rejected> {
+        self.retry(task)
     }
 
-    fn admit(&self, task: Task) -> Result<(), Rejected> {
+    fn retry(&self, task: Task) -> Result<(), Rejected> {
         if task.info().is_ordered() {
             self.rejected.fetch_add(1, Relaxed);
             return Err(Rejected::new(task, RejectReason::Unsupported));

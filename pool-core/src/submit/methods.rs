@@ -11,8 +11,11 @@ macro_rules! submission_methods {
         /// If the task is not admitted and the policy hands it back.
         #[inline]
         #[track_caller]
-        pub fn execute(&self, f: impl FnOnce() + Send + 'static) -> Result<(), $crate::Rejected> {
-            self.execute_task($crate::Task::new(f))
+        pub fn execute(
+            &self,
+            f: impl FnOnce() + Send + 'static,
+        ) -> Result<(), $crate::parts::Rejected> {
+            self.execute_task($crate::task::Task::new(f))
         }
 
         /// Runs `f` on the pool, and gives a handle for its result.
@@ -22,12 +25,15 @@ macro_rules! submission_methods {
         /// If the task is not admitted and the policy hands it back.
         #[inline]
         #[track_caller]
-        pub fn submit<F, T>(&self, f: F) -> Result<$crate::TaskHandle<T>, $crate::Rejected>
+        pub fn submit<F, T>(
+            &self,
+            f: F,
+        ) -> Result<$crate::task::TaskHandle<T>, $crate::parts::Rejected>
         where
             F: FnOnce() -> T + Send + 'static,
             T: Send + 'static,
         {
-            let (task, handle) = $crate::Task::with_handle(f);
+            let (task, handle) = $crate::task::Task::with_handle(f);
             self.execute_task(task).map(|()| handle)
         }
 
@@ -37,8 +43,11 @@ macro_rules! submission_methods {
         ///
         /// If the task is not admitted and the policy hands it back.
         #[inline]
-        pub fn execute_task(&self, task: $crate::Task) -> Result<(), $crate::Rejected> {
-            self.send(task, $crate::pool::OnRefusal::ASK_POLICY)
+        pub fn execute_task(
+            &self,
+            task: $crate::task::Task,
+        ) -> Result<(), $crate::parts::Rejected> {
+            self.send(task, $crate::parts::OnRefusal::ASK_POLICY)
         }
 
         /// [`execute`](Self::execute) without the policy: it never waits or runs the task itself.
@@ -51,8 +60,8 @@ macro_rules! submission_methods {
         pub fn try_execute(
             &self,
             f: impl FnOnce() + Send + 'static,
-        ) -> Result<(), $crate::Rejected> {
-            self.try_execute_task($crate::Task::new(f))
+        ) -> Result<(), $crate::parts::Rejected> {
+            self.try_execute_task($crate::task::Task::new(f))
         }
 
         /// [`submit`](Self::submit) without the policy.
@@ -62,12 +71,15 @@ macro_rules! submission_methods {
         /// If the task is not admitted.
         #[inline]
         #[track_caller]
-        pub fn try_submit<F, T>(&self, f: F) -> Result<$crate::TaskHandle<T>, $crate::Rejected>
+        pub fn try_submit<F, T>(
+            &self,
+            f: F,
+        ) -> Result<$crate::task::TaskHandle<T>, $crate::parts::Rejected>
         where
             F: FnOnce() -> T + Send + 'static,
             T: Send + 'static,
         {
-            let (task, handle) = $crate::Task::with_handle(f);
+            let (task, handle) = $crate::task::Task::with_handle(f);
             self.try_execute_task(task).map(|()| handle)
         }
 
@@ -77,14 +89,17 @@ macro_rules! submission_methods {
         ///
         /// If the task is not admitted.
         #[inline]
-        pub fn try_execute_task(&self, task: $crate::Task) -> Result<(), $crate::Rejected> {
-            self.send(task, $crate::pool::OnRefusal::Return)
+        pub fn try_execute_task(
+            &self,
+            task: $crate::task::Task,
+        ) -> Result<(), $crate::parts::Rejected> {
+            self.send(task, $crate::parts::OnRefusal::Return)
         }
 
         /// [`submit`](Self::submit) for async code: in place of the policy, it waits for room
         /// without blocking the thread. See [`SubmitAsync`](crate::SubmitAsync).
         #[track_caller]
-        pub fn submit_async<F, T>(&self, f: F) -> $crate::SubmitAsync<T>
+        pub fn submit_async<F, T>(&self, f: F) -> $crate::submit::SubmitAsync<T>
         where
             F: FnOnce() -> T + Send + 'static,
             T: Send + 'static,
@@ -93,8 +108,8 @@ macro_rules! submission_methods {
         }
 
         /// Begins a task with options: priority, label, expiry, delay or key.
-        pub fn task(&self) -> $crate::TaskBuilder<'_> {
-            $crate::TaskBuilder::new(self.as_spawner())
+        pub fn task(&self) -> $crate::submit::TaskBuilder<'_> {
+            $crate::submit::TaskBuilder::new(self.as_spawner())
         }
 
         /// Lets tasks borrow from the caller's stack, like [`std::thread::scope`]: it returns only
@@ -105,21 +120,21 @@ macro_rules! submission_methods {
         /// Once every task has ended, with the panic of `f`, or else of a task that was not joined.
         pub fn scope<'env, F, T>(&self, f: F) -> T
         where
-            F: for<'scope> FnOnce(&'scope $crate::Scope<'scope, 'env>) -> T,
+            F: for<'scope> FnOnce(&'scope $crate::submit::Scope<'scope, 'env>) -> T,
         {
-            $crate::Scope::run(self.as_spawner(), f)
+            $crate::submit::Scope::run(self.as_spawner(), f)
         }
 
         /// Applies `f` to each item on the pool, and yields the results in the items' order. It
         /// reads only a little ahead, so the input may be endless. See [`Map`](crate::Map).
         #[track_caller]
-        pub fn map<I, F, T>(&self, items: I, f: F) -> $crate::Map<I::IntoIter, F, T>
+        pub fn map<I, F, T>(&self, items: I, f: F) -> $crate::submit::Map<I::IntoIter, F, T>
         where
             I: IntoIterator<Item: Send + 'static>,
             F: Fn(I::Item) -> T + Send + Sync + 'static,
             T: Send + 'static,
         {
-            $crate::Map::new(self.as_spawner(), items.into_iter(), f)
+            $crate::submit::Map::new(self.as_spawner(), items.into_iter(), f)
         }
 
         /// Runs every task, and gives their results in order. One failure does not stop the rest.
@@ -138,13 +153,13 @@ macro_rules! submission_methods {
         pub fn invoke_all<F, T>(
             &self,
             tasks: impl IntoIterator<Item = F>,
-        ) -> Result<Vec<Result<T, $crate::JoinError>>, $crate::Rejected>
+        ) -> Result<Vec<Result<T, $crate::task::JoinError>>, $crate::parts::Rejected>
         where
             F: FnOnce() -> T + Send + 'static,
             T: Send + 'static,
         {
-            let handles = $crate::batch::submit_all(self.as_spawner(), tasks, None)?;
-            Ok(handles.into_iter().map($crate::TaskHandle::join).collect())
+            let handles = $crate::submit::submit_all(self.as_spawner(), tasks, None)?;
+            Ok(handles.into_iter().map($crate::task::TaskHandle::join).collect())
         }
 
         /// [`invoke_all`](Self::invoke_all) with one time-out for submitting and running, at which
@@ -159,12 +174,12 @@ macro_rules! submission_methods {
             &self,
             tasks: impl IntoIterator<Item = F>,
             timeout: std::time::Duration,
-        ) -> Result<Vec<$crate::TaskHandle<T>>, $crate::Rejected>
+        ) -> Result<Vec<$crate::task::TaskHandle<T>>, $crate::parts::Rejected>
         where
             F: FnOnce() -> T + Send + 'static,
             T: Send + 'static,
         {
-            $crate::batch::invoke_all_timeout(self.as_spawner(), tasks, timeout)
+            $crate::submit::invoke_all_timeout(self.as_spawner(), tasks, timeout)
         }
 
         /// Gives the first `Ok` that any of the tasks returns, and cancels the others.
@@ -183,7 +198,7 @@ macro_rules! submission_methods {
         pub fn invoke_any<F, T, E>(
             &self,
             tasks: impl IntoIterator<Item = F>,
-        ) -> Result<T, $crate::AnyError<E>>
+        ) -> Result<T, $crate::submit::AnyError<E>>
         where
             F: FnOnce() -> Result<T, E> + Send + 'static,
             T: Send + 'static,
@@ -202,18 +217,18 @@ macro_rules! submission_methods {
             &self,
             tasks: impl IntoIterator<Item = F>,
             timeout: std::time::Duration,
-        ) -> Result<T, $crate::AnyError<E>>
+        ) -> Result<T, $crate::submit::AnyError<E>>
         where
             F: FnOnce() -> Result<T, E> + Send + 'static,
             T: Send + 'static,
             E: Send + 'static,
         {
-            $crate::batch::invoke_any(self.as_spawner(), tasks, timeout)
+            $crate::submit::invoke_any(self.as_spawner(), tasks, timeout)
         }
 
         /// The pool's counters and limits.
-        pub fn stats(&self) -> $crate::Stats {
-            self.as_spawner().service().stats()
+        pub fn stats(&self) -> $crate::parts::Stats {
+            self.as_spawner().pool().stats()
         }
     };
 }

@@ -1,74 +1,25 @@
-//! The ways to submit a task. All end in one call to the pool.
+//! The ways to submit tasks. All end in one call to the pool.
 
 mod future;
 mod inline;
+mod invoke_all;
+mod invoke_any;
+mod map;
 mod methods;
-mod options;
-
-use std::fmt;
-use std::sync::Arc;
+mod repeat_error;
+mod scope;
+mod set;
+mod spawner;
+mod task_builder;
 
 pub use future::SubmitAsync;
+pub(crate) use invoke_all::{invoke_all_timeout, submit_all};
+pub(crate) use invoke_any::invoke_any;
+pub use invoke_any::{AnyError, Failure};
+pub use map::{Map, MapError};
 pub(crate) use methods::submission_methods;
-pub use options::TaskBuilder;
-
-use crate::pool::{OnRefusal, Service};
-use crate::{Rejected, Task};
-
-/// Submits to a pool and reads its stats, without knowing its type. From
-/// [`Executor::spawner`](crate::Executor::spawner).
-///
-/// Tasks and libraries hold this. It does not keep the pool running: once the executor is dropped,
-/// every task is rejected as [`Shutdown`](crate::RejectReason::Shutdown).
-#[derive(Clone)]
-pub struct Spawner {
-    pool: Arc<dyn Service>,
-}
-
-impl Spawner {
-    /// A spawner for unit tests, which runs each task on the calling thread before it returns.
-    ///
-    /// A panic under `execute` reaches the caller. Delays and keys are refused as
-    /// [`Unsupported`](crate::RejectReason::Unsupported). Its stats count only `completed` and
-    /// `rejected`.
-    ///
-    /// ```
-    /// let handle = pool_core::Spawner::inline().submit(|| std::thread::current().id())?;
-    /// assert!(handle.is_finished());
-    /// assert_eq!(handle.join()?, std::thread::current().id());
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    pub fn inline() -> Self {
-        Self::new(Arc::new(inline::Inline::default()))
-    }
-
-    submission_methods!();
-
-    pub(crate) fn new(pool: Arc<dyn Service>) -> Self {
-        Self { pool }
-    }
-
-    #[inline]
-    pub(crate) fn send(&self, task: Task, on_refusal: OnRefusal) -> Result<(), Rejected> {
-        self.pool.submit(task, on_refusal)
-    }
-
-    pub(crate) fn service(&self) -> &dyn Service {
-        &*self.pool
-    }
-
-    #[inline]
-    fn as_spawner(&self) -> &Self {
-        self
-    }
-}
-
-// The pool's state is sound after any panic (promise 6).
-impl std::panic::UnwindSafe for Spawner {}
-impl std::panic::RefUnwindSafe for Spawner {}
-
-impl fmt::Debug for Spawner {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Spawner").field(&self.stats()).finish()
-    }
-}
+pub use repeat_error::RepeatError;
+pub use scope::{Scope, ScopedHandle};
+pub use set::TaskSet;
+pub use spawner::Spawner;
+pub use task_builder::TaskBuilder;

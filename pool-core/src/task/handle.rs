@@ -1,14 +1,14 @@
 //! The submitter's end of a task.
 
 use std::fmt;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
-use super::{Job, JoinError, Joinable};
-use crate::time;
-use crate::wait::spin_until;
+use super::{Job, JoinError, Joinable, owner};
+use crate::util::{stack, time};
 
 /// The result of a task, to [`join`](Self::join) from a thread or `.await` on any runtime.
 ///
@@ -104,7 +104,7 @@ impl<T> TaskHandle<T> {
     /// Whether [`join`](Self::join) would return at once.
     #[inline]
     pub fn is_finished(&self) -> bool {
-        self.cell.header().is_settled()
+        self.cell.header().state().is_settled()
     }
 
     /// Prevents the task if it has not started, and otherwise asks it to stop: see
@@ -113,7 +113,7 @@ impl<T> TaskHandle<T> {
     /// A prevented task keeps its slot in the queue until a worker reaches it or
     /// [`purge`](crate::Executor::purge) removes it. A delayed one leaves at once.
     pub fn cancel(&self) -> Cancellation {
-        self.job().cancel()
+        self.share_job().cancel()
     }
 
     /// Makes dropping this handle [`cancel`](Self::cancel) the task, so that a client that goes
@@ -136,7 +136,7 @@ impl<T> TaskHandle<T> {
     }
 
     pub(crate) fn wait_until(&self, deadline: Option<Instant>) -> bool {
-        self.is_finished() || self.job().watch(deadline, |_| false)
+        self.is_finished() || self.job().wait(deadline, |_| false)
     }
 
     pub(crate) fn job(&self) -> &(dyn Job + 'static) {
@@ -147,17 +147,12 @@ impl<T> TaskHandle<T> {
         self.cell.clone()
     }
 
-    pub(crate) fn run_if_ours(&self) {
-        if crate::current::worker_index().is_some() {
-            self.share_job().run_if_ours();
-        }
-    }
-
     fn wait_for_result(&mut self) {
-        self.run_if_ours();
-        let header = self.cell.header();
-        if !header.is_settled() && !spin_until(|| header.is_settled()) {
-            self.job().watch(None, |_| false);
+        self.job().run_if_ours();
+        let state = self.cell.header().state();
+        let spin = |pool| owner::spin(pool).until(|| self.is_finished());
+        if !state.is_settled() && !state.pool().is_some_and(spin) {
+            self.job().wait(None, |_| false);
         }
     }
 
@@ -175,6 +170,7 @@ impl<T> Future for TaskHandle<T> {
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         self.job().expire_if_late();
+        self.job().mark_needed();
         if self.is_finished() || self.cell.header().set_waker(context.waker().clone()) {
             Poll::Ready(self.take_result())
         } else {
@@ -189,15 +185,25 @@ impl<T> Drop for TaskHandle<T> {
         if self.on_drop == OnDrop::Cancel {
             self.cancel();
         }
-        if self.on_drop != OnDrop::Nothing {
-            self.cell.detach();
+        match self.on_drop {
+            OnDrop::Nothing => {}
+            // The result may be another handle, whose result is another.
+            _ if stack::is_low() => {
+                let job = self.share_job();
+                stack::flatten(move || job.detach());
+            }
+            _ => self.cell.detach(),
         }
     }
 }
 
+// A cell changes by whole steps, and a task's panic is its result.
+impl<T> UnwindSafe for TaskHandle<T> {}
+impl<T> RefUnwindSafe for TaskHandle<T> {}
+
 impl<T> fmt::Debug for TaskHandle<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let state = if self.cell.header().is_running() {
+        let state = if self.cell.header().state().is_running() {
             "running"
         } else if self.is_finished() {
             self.cell.describe_result()

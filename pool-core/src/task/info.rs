@@ -6,8 +6,8 @@ use std::panic::Location;
 use std::sync::Arc;
 use std::time::Instant;
 
-use crate::current;
-use crate::unwind::contain;
+use crate::context;
+use crate::util::unwind::contain;
 
 /// Everything about a task but its closure.
 #[derive(Clone)]
@@ -56,7 +56,7 @@ impl TaskInfo {
     /// The index of the worker on which this is called: in the execution hooks, the one that runs
     /// the task.
     pub fn worker_index(&self) -> Option<usize> {
-        current::worker_index()
+        context::worker_index()
     }
 
     /// Higher runs first. The default is 0.
@@ -100,6 +100,7 @@ impl TaskInfo {
         self.options.as_ref()?.expiry
     }
 
+    #[inline]
     pub(crate) fn is_ordered(&self) -> bool {
         self.options.as_deref().is_some_and(Options::is_ordered)
     }

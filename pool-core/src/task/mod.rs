@@ -3,29 +3,27 @@
 mod cell;
 mod closure;
 mod handle;
-mod header;
 mod info;
-mod job;
-mod links;
 mod outcome;
-mod repeat;
+pub(crate) mod owner;
 mod running;
+mod series;
 
-use std::panic::Location;
+use std::panic::{Location, RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 use std::{fmt, mem};
 
-pub(crate) use cell::{Cell, Joinable, Once, Work};
+pub(crate) use cell::{Claim, Finished, FutureTask, Header, Job, Joinable, Once, Ran, Ticket};
 pub use handle::{Cancellation, TaskHandle};
-pub(crate) use header::Header;
 pub use info::TaskInfo;
-pub(crate) use job::{Job, Ticket};
 pub use outcome::{JoinError, Outcome, Panic};
-pub use repeat::{MissedTicks, Repeat, RepeatError};
-pub(crate) use repeat::{Series, Tick};
 pub(crate) use running::with_running;
+pub use series::{MissedTicks, Repeat};
+pub(crate) use series::{Series, Tick};
 
-use crate::pool::PoolId;
+use crate::context::PoolId;
+use crate::util::stack;
+use crate::util::unwind::dispose;
 use closure::Closure;
 
 /// A closure and its options, on the way to a worker.
@@ -86,21 +84,29 @@ impl Task {
         f: impl FnOnce() -> T + Send + 'static,
         location: &'static Location<'static>,
     ) -> (Self, TaskHandle<T>) {
-        Self::from_cell(Arc::new(Cell::new(Once(f), location)))
+        Self::from_cell(Arc::new(FutureTask::new(Once(f), location)))
     }
 
     #[inline]
     pub(crate) fn from_cell<T>(cell: Arc<dyn Joinable<T>>) -> (Self, TaskHandle<T>) {
-        let info = TaskInfo { location: cell.header().location, options: None };
+        let info = TaskInfo { location: cell.header().location(), options: None };
         let body = Body::Joinable(Ticket(cell.clone()));
         (Self { body, info }, TaskHandle::new(cell))
     }
 
     /// Runs the task here and now, whatever its options, without hooks or counters. A panic goes to
     /// the task's handle if it has one, and otherwise to the caller. A series runs once and ends.
+    ///
+    /// A task that is nested in others that have used three quarters of the stack panics unstarted.
     pub fn run(self) {
         match self.body {
-            Body::Plain(mut closure) => running::run_as(None, || closure.call()),
+            Body::Plain(mut closure) => match stack::nest() {
+                Some(_nested) => running::run_as(None, || closure.call()),
+                None => {
+                    dispose(closure);
+                    panic!("{}", stack::LIMIT);
+                }
+            },
             Body::Joinable(ticket) => ticket.run_by_hand(),
         }
     }
@@ -114,7 +120,7 @@ impl Task {
     /// Whether this is only the empty shell of a task that has been cancelled, has expired or was
     /// run by its joiner. Running or dropping it does nothing.
     pub fn is_spent(&self) -> bool {
-        self.job().is_some_and(|job| job.header().is_claimed())
+        self.job().is_some_and(|job| job.header().state().is_claimed())
     }
 
     /// Leaves a task that does nothing.
@@ -135,10 +141,15 @@ impl Task {
         self.job().is_none_or(|job| job.header().unbind())
     }
 
+    /// Frees the task for `shutdown_now` to give out. False if it has met another fate.
+    pub(crate) fn hand_back(&self) -> bool {
+        self.job().is_none_or(|job| job.header().hand_back())
+    }
+
     /// A task that borrows must not be left to whoever gets it back.
-    pub(crate) fn revoke_if_scoped(&self) {
-        if let Some(job) = self.job().filter(|job| job.header().is_scoped()) {
-            job.prevent(JoinError::Discarded);
+    pub(crate) fn skip_if_scoped(&self) {
+        if let Some(job) = self.job().filter(|job| job.header().state().is_scoped()) {
+            job.skip(JoinError::Discarded);
         }
     }
 
@@ -150,6 +161,10 @@ impl Task {
         }
     }
 }
+
+// A task is used once, so nobody can see what its panic left half done.
+impl UnwindSafe for Task {}
+impl RefUnwindSafe for Task {}
 
 impl fmt::Debug for Task {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -5,7 +5,8 @@ use std::error::Error;
 use std::fmt;
 use std::sync::{Mutex, PoisonError};
 
-use crate::unwind::Payload;
+use crate::util::stack;
+use crate::util::unwind::Payload;
 
 /// How a run ended, for the after hook.
 #[derive(Debug)]
@@ -71,7 +72,17 @@ impl fmt::Display for Panic {
 
 impl fmt::Debug for Panic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Panic").field(&self.to_string()).finish()
+        // In a chain of `join().unwrap()` each message quotes the one before. Escaping would double
+        // its length at every link, so a long one is cut to its end, which has the first cause.
+        const LONGEST: usize = 1024;
+        let message = self.to_string();
+        if message.len() <= LONGEST {
+            return write!(f, "Panic(\"{message}\")");
+        }
+        let message = message.trim_end_matches(['"', ')']);
+        let start =
+            (message.len().saturating_sub(LONGEST)..).find(|&at| message.is_char_boundary(at));
+        write!(f, "Panic(\"…{}\")", &message[start.unwrap_or_default()..])
     }
 }
 
@@ -79,7 +90,7 @@ impl fmt::Debug for Panic {
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum JoinError {
-    /// It ran and panicked.
+    /// It ran and panicked, or was nested too deeply in other tasks to start.
     Panicked(Panic),
     /// It was dropped without running, by a policy or by whoever got it back.
     Discarded,
@@ -87,6 +98,12 @@ pub enum JoinError {
     Cancelled,
     /// It had not started by its `expire_after`.
     Expired,
+}
+
+impl JoinError {
+    pub(crate) fn stack_limit() -> Self {
+        Self::Panicked(Panic::new(Box::new(stack::LIMIT)))
+    }
 }
 
 impl fmt::Display for JoinError {

@@ -5,8 +5,8 @@ use std::cell::Cell;
 use std::ptr;
 
 use super::Header;
-use crate::sync::local;
-use crate::unwind::Finally;
+use crate::util::sync::local;
+use crate::util::unwind::Finally;
 
 local! {
     /// Null, or borrowed by a call to [`run_as`] further up this thread's stack.

@@ -3,7 +3,8 @@
 use std::time::{Duration, Instant};
 
 use super::subject::{Subject, run_all, serial};
-use crate::{Readiness, Task};
+use crate::parts::Readiness;
+use crate::task::Task;
 
 pub(super) fn delayed(delay: Duration) -> impl Fn(Task) -> Task + Copy {
     move |mut task| {

@@ -22,7 +22,8 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
-use crate::{BlockingQueue, Panic};
+use crate::parts::BlockingQueue;
+use crate::task::Panic;
 use subject::Subject;
 
 /// What must be true, and the function that panics if it is not.

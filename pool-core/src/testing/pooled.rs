@@ -6,7 +6,8 @@ use std::time::Duration;
 use super::held_back::{delayed, keyed};
 use super::racing::race;
 use super::subject::{A_FEW, Subject, run_all};
-use crate::{Admission, BlockingQueue, Executor, Reject, Rejected};
+use crate::executor::Executor;
+use crate::parts::{Admission, BlockingQueue, Reject, Rejected};
 
 const SUBMITTERS: usize = 3;
 const TASKS_EACH: u64 = 300;

@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread;
 use std::time::Instant;
 
-use crate::{BlockingQueue, Readiness, Task};
+use crate::parts::{BlockingQueue, Readiness};
+use crate::task::Task;
 
 /// The most tasks that a check stores at once.
 pub(super) const MOST_TASKS: usize = 5_000;

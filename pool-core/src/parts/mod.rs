@@ -1,0 +1,15 @@
+//! The three traits that a pool is composed from, and what it shows them of itself.
+
+mod admission;
+mod hooks;
+mod queue;
+mod reject;
+mod stats;
+
+pub use admission::Admission;
+pub(crate) use admission::{Admit, OnRefusal, Submit};
+pub use hooks::{Hooks, NoHooks};
+pub use queue::{BlockingQueue, Readiness};
+pub use reject::{Reject, RejectReason, Rejected};
+pub(crate) use stats::Observe;
+pub use stats::{PoolView, Stats};

@@ -1,0 +1,196 @@
+//! Where tasks wait.
+
+use std::time::Instant;
+use std::{fmt, iter};
+
+use crate::config::ConfigError;
+use crate::task::{Task, TaskInfo};
+
+/// Stores and orders the tasks that wait for a worker.
+///
+/// No method blocks: the executor does the sleeping and waking, once, for every queue. A
+/// first-in-first-out queue needs only the four required methods.
+///
+/// # Contract
+///
+/// - A task that [`offer`](Self::offer) took comes out exactly once, and is counted by
+///   [`len`](Self::len) from before `offer` returns until it does.
+/// - A queue never runs or drops a task, and never calls its pool. Unlike the other parts, it may be
+///   called with a pool lock held.
+/// - A queue should not panic. A panic in `offer` reaches the submitter, and the pool contains any
+///   other. It gives up on a queue that keeps panicking, and treats it as one that stores nothing.
+/// - A queue with a capacity of zero stores nothing, which makes its pool hand each task straight
+///   to a worker.
+///
+/// The `testing` feature has a kit that checks a queue against this contract.
+///
+/// ```
+/// use std::{collections::VecDeque, sync::Mutex};
+/// use pool_core::{BlockingQueue, Task};
+///
+/// /// Newest first.
+/// struct Stack(Mutex<VecDeque<Task>>);
+///
+/// impl BlockingQueue for Stack {
+///     fn offer(&self, task: Task) -> Result<(), Task> {
+///         self.0.lock().unwrap().push_back(task);
+///         Ok(())
+///     }
+///     fn poll(&self) -> Option<Task> {
+///         self.0.lock().unwrap().pop_back()
+///     }
+///     fn len(&self) -> usize {
+///         self.0.lock().unwrap().len()
+///     }
+///     fn capacity(&self) -> Option<usize> {
+///         None
+///     }
+/// }
+/// ```
+pub trait BlockingQueue: Send + Sync + 'static {
+    /// Stores a task.
+    ///
+    /// # Errors
+    ///
+    /// Gives the task back if, and only if, the queue is full.
+    fn offer(&self, task: Task) -> Result<(), Task>;
+
+    /// Takes the task that should run next, if one is ready.
+    fn poll(&self) -> Option<Task>;
+
+    /// How many tasks are stored, ready or not.
+    fn len(&self) -> usize;
+
+    /// How many tasks fit; `None` is unbounded. Workers ask after each poll, so keep it cheap.
+    fn capacity(&self) -> Option<usize>;
+
+    /// Whether no task is stored.
+    fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Checks the constructor's arguments, when the pool is built.
+    ///
+    /// # Errors
+    ///
+    /// Names the argument that cannot work.
+    fn validate(&self) -> Result<(), ConfigError> {
+        Ok(())
+    }
+
+    /// Changes the capacity, keeping every stored task. A bounded queue stays bounded.
+    ///
+    /// # Errors
+    ///
+    /// If the capacity is not valid or, by default, cannot change.
+    fn set_capacity(&self, _capacity: usize) -> Result<(), ConfigError> {
+        let problem = "this queue's capacity is fixed; use a linked, priority or keyed queue";
+        Err(ConfigError::new("capacity", problem))
+    }
+
+    /// Removes the task that is best sacrificed for a new one: by default, the next to run.
+    fn evict(&self) -> Option<Task> {
+        self.poll()
+    }
+
+    /// Removes every task, ready or not, in the order in which they would have run.
+    fn drain(&self) -> Vec<Task> {
+        iter::from_fn(|| self.poll()).collect()
+    }
+
+    /// Removes the tasks that are [spent](Task::is_spent), if that can be done without reordering
+    /// the rest. By default they stay until they are polled.
+    fn purge(&self) -> Vec<Task> {
+        Vec::new()
+    }
+
+    /// Whether the queue honours this task's delay and key. By default it honours neither.
+    fn supports(&self, task: &TaskInfo) -> bool {
+        task.due().is_none() && task.key().is_none()
+    }
+
+    /// What [`poll`](Self::poll) would find. A queue that holds tasks back must override this,
+    /// along with [`drain`](Self::drain) and [`bypass`](Self::bypass).
+    fn readiness(&self) -> Readiness {
+        if self.is_empty() { Readiness::Nothing } else { Readiness::Ready }
+    }
+
+    /// Asks whether a task may go straight to a worker. If so, it counts as polled.
+    fn bypass(&self, _task: &TaskInfo) -> bool {
+        true
+    }
+
+    /// Tells the queue that the pool is done with a task that was polled, whether or not it ran.
+    /// This may make one more task ready.
+    fn finished(&self, _task: &TaskInfo) {}
+
+    /// Offers a chance to remove at once the entry of a task that has just become
+    /// [spent](Task::is_spent) by cancellation or expiry.
+    fn remove_spent(&self, _task: &TaskInfo) -> Option<Task> {
+        None
+    }
+
+    /// Removes the tasks that an orderly shutdown should cancel rather than wait for. Nothing is
+    /// offered after this.
+    fn shut_down(&self) -> Vec<Task> {
+        Vec::new()
+    }
+
+    /// Called on each worker's thread before its first task.
+    fn attach_worker(&self) {}
+
+    /// Called on each worker's thread after its last task. Tasks that were kept for this worker
+    /// must at all times be open to the others (promise 4).
+    fn detach_worker(&self) {}
+}
+
+/// Whether a queue has work for a worker.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Readiness {
+    /// A task can be polled now.
+    Ready,
+    /// No task is ready before this time.
+    At(Instant),
+    /// No task will be ready until one is offered or finishes.
+    Nothing,
+}
+
+macro_rules! forward {
+    ($(fn $method:ident(&self $(, $argument:ident: $type:ty)?) $(-> $output:ty)?;)+) => {$(
+        fn $method(&self $(, $argument: $type)?) $(-> $output)? {
+            (**self).$method($($argument)?)
+        }
+    )+};
+}
+
+impl<Q: BlockingQueue + ?Sized> BlockingQueue for Box<Q> {
+    forward! {
+        fn offer(&self, task: Task) -> Result<(), Task>;
+        fn poll(&self) -> Option<Task>;
+        fn len(&self) -> usize;
+        fn capacity(&self) -> Option<usize>;
+        fn is_empty(&self) -> bool;
+        fn validate(&self) -> Result<(), ConfigError>;
+        fn set_capacity(&self, capacity: usize) -> Result<(), ConfigError>;
+        fn evict(&self) -> Option<Task>;
+        fn drain(&self) -> Vec<Task>;
+        fn purge(&self) -> Vec<Task>;
+        fn supports(&self, task: &TaskInfo) -> bool;
+        fn readiness(&self) -> Readiness;
+        fn bypass(&self, task: &TaskInfo) -> bool;
+        fn finished(&self, task: &TaskInfo);
+        fn remove_spent(&self, task: &TaskInfo) -> Option<Task>;
+        fn shut_down(&self) -> Vec<Task>;
+        fn attach_worker(&self);
+        fn detach_worker(&self);
+    }
+}
+
+impl fmt::Debug for dyn BlockingQueue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("BlockingQueue")
+            .field("len", &self.len())
+            .field("capacity", &self.capacity())
+            .finish_non_exhaustive()
+    }
+}

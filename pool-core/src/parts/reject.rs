@@ -1,0 +1,162 @@
+//! What happens to a task that the pool cannot admit.
+
+use std::error::Error;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::{fmt, io};
+
+use super::Admission;
+use crate::task::{Task, TaskInfo};
+
+/// A rejection policy: decides the fate of a task that the pool did not admit.
+///
+/// It is called once, on the submitting thread, with no lock held, for every [`RejectReason`].
+/// The `try_` forms and `submit_async` never call it. What it returns goes to the submitter.
+///
+/// A policy should act on [`Saturated`](RejectReason::Saturated) and pass the other reasons on, or
+/// a submitter will take a closed pool for a working one. A task that the policy just drops settles
+/// its handle as [`Discarded`](crate::JoinError::Discarded), but only [`Admission::discard`] counts it.
+///
+/// A closure is a policy:
+///
+/// ```
+/// use pool_core::{Admission, RejectReason, Rejected};
+///
+/// let shed_chores = |rejected: Rejected, pool: &Admission<'_>| {
+///     if rejected.reason() != RejectReason::Saturated || rejected.info().priority() >= 0 {
+///         return Err(rejected);
+///     }
+///     pool.discard(rejected.into_task());
+///     Ok(())
+/// };
+/// let pool = pool_executors::cached(4).policy(shed_chores).build()?;
+/// # Ok::<(), pool_core::ConfigError>(())
+/// ```
+pub trait Reject: Send + Sync + 'static {
+    /// Runs, resubmits or discards the task.
+    ///
+    /// # Errors
+    ///
+    /// Or hands it back to the submitter.
+    fn reject(&self, rejected: Rejected, pool: &Admission<'_>) -> Result<(), Rejected>;
+}
+
+impl<F> Reject for F
+where
+    F: Fn(Rejected, &Admission<'_>) -> Result<(), Rejected> + Send + Sync + 'static,
+{
+    fn reject(&self, rejected: Rejected, pool: &Admission<'_>) -> Result<(), Rejected> {
+        self(rejected, pool)
+    }
+}
+
+impl Reject for Box<dyn Reject> {
+    fn reject(&self, rejected: Rejected, pool: &Admission<'_>) -> Result<(), Rejected> {
+        (**self).reject(rejected, pool)
+    }
+}
+
+impl fmt::Debug for dyn Reject {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Reject").finish_non_exhaustive()
+    }
+}
+
+/// Why a task was not admitted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum RejectReason {
+    /// The queue is full and no worker can be had.
+    Saturated,
+    /// The pool is shut down.
+    Shutdown,
+    /// The task needed a new thread, and none could be created.
+    SpawnFailed,
+    /// No room came in time.
+    TimedOut,
+    /// A worker would have waited for room in its own pool.
+    WouldDeadlock,
+    /// The queue cannot honour the task's delay or key.
+    Unsupported,
+}
+
+impl fmt::Display for RejectReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Saturated => "the pool is saturated: its queue is full and its workers are busy",
+            Self::Shutdown => "the pool is shut down",
+            Self::SpawnFailed => "a worker thread could not be spawned",
+            Self::TimedOut => "timed out waiting for room in the pool",
+            Self::WouldDeadlock => "a worker would deadlock waiting for room in its own pool",
+            Self::Unsupported => "a delay or key is unsupported by this pool's queue",
+        })
+    }
+}
+
+/// A task that was not admitted, and why. It has not run.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Rejected {
+    task: Task,
+    reason: RejectReason,
+    cause: Option<io::Error>,
+}
+
+impl Rejected {
+    /// For policies.
+    #[inline]
+    pub fn new(task: Task, reason: RejectReason) -> Self {
+        let cause = None;
+        Self { task, reason, cause }
+    }
+
+    pub(crate) fn spawn_failed(task: Task, cause: io::Error) -> Self {
+        let (reason, cause) = (RejectReason::SpawnFailed, Some(cause));
+        Self { task, reason, cause }
+    }
+
+    /// Why the task was not admitted. The [`source`](Error::source) of a failed spawn says more.
+    pub fn reason(&self) -> RejectReason {
+        self.reason
+    }
+
+    /// The task's options.
+    pub fn info(&self) -> &TaskInfo {
+        self.task.info()
+    }
+
+    /// The task, to run or to submit again.
+    pub fn into_task(self) -> Task {
+        self.task
+    }
+
+    pub(crate) fn is_saturated(&self) -> bool {
+        self.reason == RejectReason::Saturated
+    }
+
+    /// Cuts the task's ties to its pool and its scope, before it goes back to a submitter.
+    pub(crate) fn release(&self) {
+        self.task.unbind();
+        self.task.skip_if_scoped();
+    }
+
+    /// Frees the task from the pool that refused it. If it has meanwhile been cancelled or run by a
+    /// joiner, that is its one fate (promise 3), and the refusal is void.
+    pub(crate) fn confirm(self) -> Result<(), Self> {
+        if self.task.unbind() { Err(self) } else { Ok(()) }
+    }
+}
+
+impl UnwindSafe for Rejected {}
+impl RefUnwindSafe for Rejected {}
+
+impl fmt::Display for Rejected {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "task rejected: {}", self.reason)
+    }
+}
+
+impl Error for Rejected {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        self.cause.as_ref().map(|cause| cause as _)
+    }
+}

@@ -1,0 +1,99 @@
+//! What a pool says about itself.
+
+use std::fmt;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use super::Readiness;
+use crate::context::{self, PoolId};
+
+/// A pool's counters and limits. Reading them blocks neither submitters nor workers, so the
+/// figures agree with each other only while nothing moves. The `u64` counters never fall.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stats {
+    /// Workers, including those that are starting.
+    pub pool_size: usize,
+    /// The highest `pool_size` so far.
+    pub largest_pool_size: usize,
+    /// Workers that have a task: from being given it until its hooks have ended.
+    pub active: usize,
+    /// Entries in the queue, including those of cancelled tasks that still hold a slot.
+    pub queued: usize,
+    /// Runs on a worker that have ended, panics included.
+    pub completed: u64,
+    /// Those of `completed` that panicked.
+    pub panicked: u64,
+    /// Tasks not admitted at their first try, whatever became of them.
+    pub rejected: u64,
+    /// Tasks dropped by a policy, or because no thread could be had for them.
+    pub discarded: u64,
+    /// Tasks prevented by `cancel`, and timers and series that shutdown ended.
+    pub cancelled: u64,
+    /// Tasks that had not started by their `expire_after`.
+    pub expired: u64,
+    /// Runs of fixed-rate tasks that were left out.
+    pub missed_ticks: u64,
+    /// Threads that the factory has produced.
+    pub threads_started: u64,
+    /// Attempts to start a worker that failed.
+    pub spawn_failures: u64,
+    /// The current core size.
+    pub core_size: usize,
+    /// The current maximum size.
+    pub max_size: usize,
+    /// How long a spare worker stays idle before it leaves.
+    pub keep_alive: Duration,
+    /// Whether the keep-alive applies below the core size too.
+    pub core_timeout: bool,
+    /// The queue's current capacity; `None` is unbounded.
+    pub queue_capacity: Option<usize>,
+}
+
+/// What can be read from a pool.
+pub(crate) trait Observe: Send + Sync {
+    fn id(&self) -> PoolId;
+
+    fn stats(&self) -> Stats;
+
+    fn readiness(&self) -> Readiness;
+}
+
+/// A hook's view of its pool. It does not keep the pool in memory.
+#[derive(Clone)]
+pub struct PoolView {
+    pub(crate) name: Arc<str>,
+    pub(crate) pool: Weak<dyn Observe>,
+}
+
+impl PoolView {
+    /// The pool's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The pool's figures, or `None` once it is gone.
+    pub fn stats(&self) -> Option<Stats> {
+        self.pool.upgrade().map(|pool| pool.stats())
+    }
+
+    /// Whether the pool's queue has work for a worker, which tells a backlog from timers that are
+    /// not due. `None` once the pool is gone.
+    pub fn readiness(&self) -> Option<Readiness> {
+        self.pool.upgrade().map(|pool| pool.readiness())
+    }
+
+    /// Marks the calling thread as one that the `terminated` hook will join. Like a worker, it then
+    /// never waits for the pool, so it may close or drop it (promise 8).
+    pub fn adopt_thread(&self) {
+        if let Some(pool) = self.pool.upgrade() {
+            context::belong_to(pool.id());
+        }
+    }
+}
+
+impl fmt::Debug for PoolView {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("PoolView").field(&self.name).finish()
+    }
+}

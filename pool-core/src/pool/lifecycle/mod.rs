@@ -1,0 +1,155 @@
+//! Changing a pool while it runs (promise 9), and ending it (promise 8).
+
+mod add_worker;
+mod launch;
+mod tuning;
+
+use std::time::Instant;
+
+use super::Shared;
+use super::state::{Hold, MainLock, RunState};
+use crate::context;
+use crate::parts::{BlockingQueue, Hooks, Reject};
+use crate::task::{JoinError, Task};
+use crate::util::time;
+use crate::util::unwind::{Finally, contain};
+
+impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
+    pub(crate) fn shutdown(&self) {
+        self.wind_down(RunState::Shutdown, || {
+            for task in self.queue.tell(Q::shut_down) {
+                self.skip(task, JoinError::Cancelled);
+            }
+        });
+    }
+
+    pub(crate) fn shutdown_now(&self) -> Vec<Task> {
+        self.wind_down(RunState::Stop, || {
+            let mut backlog = self.queue.tell(Q::drain);
+            self.sleeping_tasks.wake_all();
+            for task in backlog.extract_if(.., |task| !task.hand_back()) {
+                self.skip(task, JoinError::Cancelled);
+            }
+            backlog.iter().for_each(Task::skip_if_scoped);
+            backlog
+        })
+    }
+
+    /// Stops admission, lets `sweep` at the queue, and sets the workers on their way out.
+    fn wind_down<T>(&self, state: RunState, sweep: impl FnOnce() -> T) -> T {
+        let mut lock = self.workers.lock();
+        let before = lock.advance(state);
+        let mut hold = Some(lock.termination().hold());
+        drop(lock);
+        let _release = Finally(|| hold.take().into_iter().for_each(|hold| self.release(hold)));
+
+        self.gate.close();
+        context::as_callback(self.id(), || {
+            self.room.wake_all();
+            let swept = sweep();
+            self.workers.lock().termination().seal();
+            self.notice_shorter_queue();
+            if before == RunState::Running {
+                contain(|| self.hooks.shutdown());
+            }
+            swept
+        })
+    }
+
+    /// Takes tasks out of the queue other than to run them, and tells all who wait for that.
+    pub(super) fn remove_from_queue<T>(&self, remove: impl FnOnce(&Q) -> T) -> Vec<Task>
+    where
+        T: Default + IntoIterator<Item = Task>,
+    {
+        let removed = Vec::from_iter(self.queue.tell(remove));
+        removed.iter().for_each(|_| self.room.wake_one());
+        if !removed.is_empty() && self.queue.is_empty() {
+            self.notice_shorter_queue();
+        }
+        removed
+    }
+
+    fn notice_shorter_queue(&self) {
+        let mut lock = self.workers.lock();
+        if self.queue.is_empty() {
+            lock.depose_leader();
+        }
+        self.check_quiescence(&mut lock);
+        drop(lock);
+        self.try_terminate();
+    }
+
+    /// If there is nothing to do, tells those who wait for that and, after shutdown, the workers.
+    pub(super) fn check_quiescence(&self, lock: &mut MainLock<'_>) {
+        if self.is_out_of_work(lock) {
+            while lock.retire_oldest() {}
+        }
+        if lock.is_observed() && self.is_idle(lock) {
+            lock.notify_idle();
+        }
+    }
+
+    fn is_out_of_work(&self, lock: &mut MainLock<'_>) -> bool {
+        let stopped = self.workers.has_reached(RunState::Stop);
+        lock.termination().is_sealed() && (stopped || self.queue.is_empty())
+    }
+
+    fn is_idle(&self, lock: &MainLock<'_>) -> bool {
+        lock.idle() == self.workers.count() && self.queue.is_empty()
+    }
+
+    fn release(&self, hold: Hold) {
+        self.workers.lock().termination().release(hold);
+        self.try_terminate();
+    }
+
+    /// Terminates the pool if nothing is left to wait for.
+    fn try_terminate(&self) {
+        let mut lock = self.workers.lock();
+        let busy = !lock.termination().is_due() || self.workers.count() > 0;
+        if busy || self.workers.has_reached(RunState::Tidying) {
+            return;
+        }
+        if !self.is_out_of_work(&mut lock) && lock.termination().take_last_resort() {
+            // A failure comes back here.
+            return drop(self.add_worker_retrying(lock, 0));
+        }
+        lock.advance(RunState::Tidying);
+        drop(lock);
+
+        context::as_callback(self.id(), || {
+            for task in self.queue.tell(Q::drain) {
+                self.skip(task, JoinError::Discarded);
+            }
+            contain(|| self.hooks.terminated());
+        });
+        let mut lock = self.workers.lock();
+        lock.advance(RunState::Terminated);
+        lock.notify_observers();
+    }
+
+    pub(crate) fn wait_idle(&self, deadline: Option<Instant>) -> bool {
+        let mut lock = self.workers.lock();
+        let moments = lock.idle_moments();
+        while !self.is_idle(&lock) && lock.idle_moments() == moments {
+            if time::has_passed(deadline) || context::is_inside(self.id()) {
+                return false;
+            }
+            lock = lock.wait(deadline);
+        }
+        true
+    }
+
+    pub(crate) fn await_termination(&self, deadline: Option<Instant>) -> bool {
+        debug_assert!(!context::is_inside(self.id()));
+        let mut lock = self.workers.lock();
+        while !self.workers.has_reached(RunState::Terminated) {
+            if time::has_passed(deadline) {
+                return false;
+            }
+            lock = lock.wait(deadline);
+        }
+        drop(lock);
+        self.reaper.join_all(deadline)
+    }
+}

@@ -1,0 +1,94 @@
+//! The control word: run state and worker count, packed like Java's `ctl`.
+
+use crate::config::MAX_WORKERS;
+use crate::util::sync::atomic::AtomicU32;
+use crate::util::sync::atomic::Ordering::{AcqRel, Acquire};
+
+/// Where a pool is in its life. States only move forward (promise 8).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum RunState {
+    /// Admits tasks and runs them.
+    Running,
+    /// Admits none, but finishes the backlog.
+    Shutdown,
+    /// Admits none, has given up the backlog and has asked running tasks to stop.
+    Stop,
+    /// Has no workers left and is calling the `terminated` hook.
+    Tidying,
+    /// Has ended.
+    Terminated,
+}
+
+const STATE_SHIFT: u32 = 29;
+const WORKERS_MASK: u32 = (1 << STATE_SHIFT) - 1;
+const _: () = assert!(MAX_WORKERS <= WORKERS_MASK as usize);
+
+/// Read by anyone; changed only under the main lock.
+#[derive(Debug, Default)]
+pub(super) struct Ctl(AtomicU32);
+
+#[derive(Clone, Copy)]
+pub(super) struct Snapshot(u32);
+
+impl Snapshot {
+    #[inline]
+    pub(super) fn has_reached(self, state: RunState) -> bool {
+        self.0 >= (state as u32) << STATE_SHIFT
+    }
+
+    pub(super) fn state(self) -> RunState {
+        use RunState::{Running, Shutdown, Stop, Terminated, Tidying};
+        [Running, Shutdown, Stop, Tidying, Terminated][(self.0 >> STATE_SHIFT) as usize]
+    }
+
+    #[inline]
+    pub(super) fn workers(self) -> usize {
+        (self.0 & WORKERS_MASK) as usize
+    }
+}
+
+impl Ctl {
+    #[inline]
+    pub(super) fn load(&self) -> Snapshot {
+        Snapshot(self.0.load(Acquire))
+    }
+
+    /// Moves on to `state` unless the pool is there or beyond, and gives the state before.
+    #[must_use]
+    pub(super) fn advance(&self, state: RunState) -> RunState {
+        let next = |word| Some(word & WORKERS_MASK | (state as u32) << STATE_SHIFT);
+        let forward = |word| next(word).filter(|&next| next > word);
+        let (Ok(before) | Err(before)) = self.0.fetch_update(AcqRel, Acquire, forward);
+        Snapshot(before).state()
+    }
+
+    /// Counts one more worker, and gives the count before.
+    #[must_use]
+    pub(super) fn add_worker(&self) -> usize {
+        let before = Snapshot(self.0.fetch_add(1, AcqRel));
+        debug_assert!(!before.has_reached(RunState::Tidying));
+        before.workers()
+    }
+
+    pub(super) fn remove_worker(&self) {
+        let before = Snapshot(self.0.fetch_sub(1, AcqRel));
+        debug_assert!(before.workers() > 0);
+    }
+}
+
+#[cfg(all(test, not(pool_loom)))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_state_only_moves_forward_and_keeps_the_count() {
+        let ctl = Ctl::default();
+        assert_eq!([ctl.add_worker(), ctl.add_worker()], [0, 1]);
+        assert_eq!(ctl.advance(RunState::Stop), RunState::Running);
+        assert_eq!(ctl.advance(RunState::Shutdown), RunState::Stop);
+        ctl.remove_worker();
+        let now = ctl.load();
+        assert_eq!((now.state(), now.workers()), (RunState::Stop, 1));
+        assert!(now.has_reached(RunState::Shutdown) && !now.has_reached(RunState::Tidying));
+    }
+}

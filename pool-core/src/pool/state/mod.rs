@@ -1,0 +1,23 @@
+//! The pieces of a pool's state. Each owns its fields, and none knows the pool's type parameters
+//! or another piece, except that [`Workers`] keeps what the main lock guards.
+
+mod counters;
+mod ctl;
+mod gate;
+mod limits;
+mod reaper;
+mod termination;
+mod threads;
+mod worker_handle;
+mod workers;
+
+pub(super) use counters::{Counters, Event, Tally};
+pub use ctl::RunState;
+pub(super) use gate::{Gate, Inside};
+pub(super) use limits::Demand;
+pub(crate) use limits::Limits;
+pub(super) use reaper::Reaper;
+pub(super) use termination::Hold;
+pub(crate) use threads::{Factory, Threads};
+pub(super) use worker_handle::{Next, Searcher, WorkerHandle};
+pub(super) use workers::{MainLock, NewWorker, Workers};

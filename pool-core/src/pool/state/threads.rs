@@ -1,0 +1,76 @@
+//! How a pool makes and names its threads.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use crate::util::os;
+use crate::util::sync::thread::{self, JoinHandle};
+use crate::util::unwind::{catch, dispose};
+
+pub(crate) type Factory = Box<
+    dyn Fn(thread::Builder, Box<dyn FnOnce() + Send>) -> io::Result<JoinHandle<()>> + Send + Sync,
+>;
+
+pub(crate) struct Threads {
+    name: Arc<str>,
+    stack_size: Option<usize>,
+    factory: Factory,
+    spawned: AtomicU64,
+}
+
+impl Threads {
+    pub(crate) fn new(name: Arc<str>, stack_size: Option<usize>, factory: Factory) -> Self {
+        Self { name, stack_size, factory, spawned: AtomicU64::new(0) }
+    }
+
+    /// The pool's name.
+    pub(crate) fn name(&self) -> &Arc<str> {
+        &self.name
+    }
+
+    /// Asks the factory for a worker's thread.
+    pub(crate) fn spawn(&self, run: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
+        let number = self.spawned.fetch_add(1, Relaxed) + 1;
+        let (pool, name) = (self.name.clone(), format!("{}-thread-{number}", self.name));
+        let mut thread = thread::Builder::new().name(name.clone());
+        if let Some(size) = self.stack_size {
+            thread = thread.stack_size(size);
+        }
+        let run = Box::new(move || {
+            os::replace_cut_name(&name, &short_name(&pool, number));
+            run();
+        });
+        catch(|| (self.factory)(thread, run)).unwrap_or_else(|payload| {
+            dispose(payload);
+            Err(io::Error::other("the thread factory panicked"))
+        })
+    }
+}
+
+/// A name that Linux keeps whole. A long pool name loses its middle, since pools often differ only
+/// in their last word.
+fn short_name(pool: &str, number: u64) -> String {
+    let suffix = format!("-{}", number % 1_000_000_000);
+    let room = os::NAME_LIMIT - suffix.len();
+    if pool.len() <= room {
+        return format!("{pool}{suffix}");
+    }
+    let cuts = || pool.char_indices().map(|(at, _)| at);
+    let tail = cuts().find(|&at| pool.len() - at <= room / 3).map_or("", |at| &pool[at..]);
+    let head = cuts().take_while(|&at| at + tail.len() < room).last().unwrap_or(0);
+    format!("{}~{tail}{suffix}", &pool[..head])
+}
+
+#[cfg(all(test, not(pool_loom)))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_short_name_keeps_the_number_and_both_ends_of_the_pools_name() {
+        assert_eq!(short_name("storage", 12), "storage-12");
+        assert_eq!(short_name("image-resizer-large", 1), "image-re~arge-1");
+        assert_eq!(short_name("画像の縮小と変換", 1), "画像の~換-1");
+        assert_eq!(short_name("storage", u64::MAX).len(), os::NAME_LIMIT);
+    }
+}

@@ -1,0 +1,139 @@
+//! The worker loop (promise 2). A worker's states are drawn in [`Workers`](super::state::Workers)'s
+//! module.
+
+mod idle;
+mod run;
+
+use std::mem;
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::Shared;
+use super::state::{Next, Searcher, Tally, WorkerHandle};
+use crate::context;
+use crate::parts::{BlockingQueue, Hooks, Readiness, Reject};
+use crate::task::{Finished, Task, owner};
+use crate::util::unwind::contain;
+use crate::util::wait::{Spinner, pause};
+use idle::Sleep;
+
+/// In rounds of [`pause`]: still less than it takes to wake an idle worker.
+const LONGEST_HEAD_START: u32 = 24;
+
+/// What only the worker's own thread knows.
+pub(super) struct Worker<'a, Q, R, H> {
+    pool: &'a Shared<Q, R, H>,
+    handle: Arc<WorkerHandle>,
+    tally: &'a Tally,
+    searcher: Option<Searcher>,
+    /// Present from being listed as idle until it hears what to do next.
+    sleep: Option<Sleep>,
+    /// When it first became idle after its latest task.
+    idle_since: Option<Instant>,
+    spinner: Spinner,
+    /// Tasks run since it last found the queue empty.
+    streak: u32,
+}
+
+impl<'a, Q: BlockingQueue, R: Reject, H: Hooks> Worker<'a, Q, R, H> {
+    /// The whole life of a worker's thread.
+    pub(super) fn live(pool: &'a Arc<Shared<Q, R, H>>, handle: Arc<WorkerHandle>) {
+        let index = handle.index();
+        let mut worker = Self {
+            pool,
+            handle,
+            tally: pool.counters.worker(index),
+            searcher: None,
+            sleep: None,
+            idle_since: None,
+            spinner: Spinner::new(pool.spin),
+            streak: 0,
+        };
+        context::as_worker(pool.id(), index, || {
+            owner::work_for(pool.clone(), || {
+                pool.queue.tell(Q::attach_worker);
+                contain(|| pool.hooks.worker_started());
+                worker.run_worker();
+                pool.queue.tell(Q::detach_worker);
+            });
+        });
+        contain(|| pool.hooks.worker_stopped());
+    }
+
+    fn run_worker(&mut self) {
+        self.become_idle(None);
+        loop {
+            // The task stays where it lies. Moving it would cost as much as the rest of the loop.
+            let mut slot = self.get_task();
+            let Some(task) = &mut slot else { return };
+            (self.idle_since, self.streak) = (None, self.streak.saturating_add(1));
+            self.run_task(task);
+            contain(|| slot = None);
+        }
+    }
+
+    /// Waits for a task. `None` means that this worker has been taken out of the pool.
+    #[inline(always)]
+    fn get_task(&mut self) -> Option<Task> {
+        loop {
+            if self.sleep.is_some() {
+                match self.await_work() {
+                    Next::Run(task) => return Some(task),
+                    Next::Poll(searcher) => self.searcher = Some(searcher),
+                    Next::Exit => return None,
+                }
+            }
+            while !self.pool.workers.must_shrink() {
+                let task = self.tally.poll(|| self.pool.queue.poll());
+                if task.is_some() {
+                    self.pass_duties_on();
+                    return task;
+                }
+                if !self.search() {
+                    break;
+                }
+            }
+            self.become_idle(None);
+        }
+    }
+
+    /// Comes between taking a task and running it, since the task may block for ever.
+    #[inline]
+    fn pass_duties_on(&mut self) {
+        if let Some(searcher) = self.searcher.take() {
+            self.pool.pass_search_on(searcher);
+        }
+        if self.pool.queue.capacity().is_some() {
+            self.pool.room.wake_one();
+        }
+    }
+
+    /// Watches the empty queue for a moment, if that has been paying off, and says whether a task
+    /// came. A searcher cannot be handed a task, so a pool that hands tasks off does not search.
+    fn search(&mut self) -> bool {
+        let streak = mem::take(&mut self.streak);
+        if !self.spinner.pays() || self.pool.hands_off {
+            return false;
+        }
+        self.searcher = self.searcher.take().or_else(|| self.pool.workers.begin_search());
+        if self.searcher.is_none() {
+            return false;
+        }
+        // Having caught up with a stream of tasks, let it get ahead. A worker at its submitter's
+        // heels takes every cache line from under it.
+        pause(streak.saturating_sub(1).min(LONGEST_HEAD_START));
+        self.spinner.spin_until(|| self.pool.queue.readiness() == Readiness::Ready)
+    }
+
+    #[inline(always)]
+    fn publish(&mut self, finished: Finished<'_>) {
+        // Promise 7: be open to the next task before the joiner can submit it.
+        if self.pool.hands_off && self.pool.queue.readiness() != Readiness::Ready {
+            self.become_idle(Some(finished));
+        } else if let Some(waiting) = finished.publish() {
+            // The waker may block, and this task's end may have made the next of its key ready.
+            self.pool.signal_backlog();
+            drop(waiting);
+        }
+    }
+}

@@ -1,0 +1,205 @@
+//! Tasks that borrow.
+//!
+//! # Why this is sound
+//!
+//! Everything that borrows, the closure and then its result, is inside a result cell, and the queue
+//! holds only a ticket to that cell. A cell cannot settle without a `Vacated` token, which shows that
+//! its closure has been run or dropped, and the scope ends only when all its cells have settled and
+//! been emptied. A ticket that outlives the scope, wherever it is, therefore points to a cell with
+//! nothing borrowed in it. None of this rests on a destructor that the user could skip.
+#![allow(unsafe_code)]
+
+mod members;
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+use std::time::Duration;
+use std::{fmt, mem, panic};
+
+use super::Spawner;
+use crate::parts::Rejected;
+use crate::task::{Cancellation, FutureTask, JoinError, Joinable, Once, Task, TaskHandle};
+use crate::util::unwind::{Finally, catch, dispose};
+use members::Members;
+
+/// Submits tasks that may borrow whatever outlives the call to [`scope`](Spawner::scope).
+///
+/// ```
+/// let pool = pool_executors::fixed(2).build()?;
+/// let mut numbers = [1, 2, 3, 4];
+/// pool.scope(|scope| {
+///     for half in numbers.chunks_mut(2) {
+///         scope.execute(|| half.iter_mut().for_each(|number| *number *= 10))?;
+///     }
+///     Ok::<(), pool_core::Rejected>(())
+/// })?;
+/// assert_eq!(numbers, [10, 20, 30, 40]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// A task that comes back in [`Rejected`] or from `shutdown_now` has been discarded: its closure is
+/// gone and running it does nothing. A policy that keeps a task holds up the scope until it runs or
+/// drops it. A worker that ends a scope runs that scope's unstarted tasks.
+///
+/// A task cannot borrow what ends before the scope does:
+///
+/// ```compile_fail,E0373
+/// # let pool = pool_core::Spawner::inline();
+/// pool.scope(|scope| {
+///     let local = 1;
+///     scope.execute(|| println!("{local}")).unwrap();
+/// });
+/// ```
+///
+/// nor can its child borrow from it:
+///
+/// ```compile_fail,E0373
+/// # let pool = pool_core::Spawner::inline();
+/// pool.scope(|scope| {
+///     scope.execute(|| {
+///         let local = 1;
+///         scope.execute(|| println!("{local}")).unwrap();
+///     }).unwrap();
+/// });
+/// ```
+///
+/// Two tasks cannot both change one thing:
+///
+/// ```compile_fail,E0499
+/// # let pool = pool_core::Spawner::inline();
+/// let mut count = 0;
+/// pool.scope(|scope| {
+///     scope.execute(|| count += 1).unwrap();
+///     scope.execute(|| count += 1).unwrap();
+/// });
+/// ```
+///
+/// What a task borrows must be fit to share:
+///
+/// ```compile_fail,E0277
+/// # let pool = pool_core::Spawner::inline();
+/// let count = std::cell::Cell::new(0);
+/// pool.scope(|scope| scope.execute(|| count.set(1)).unwrap());
+/// ```
+///
+/// And neither a handle nor the scope can get out:
+///
+/// ```compile_fail
+/// # let pool = pool_core::Spawner::inline();
+/// let handle = pool.scope(|scope| scope.submit(|| 1).unwrap());
+/// ```
+///
+/// ```compile_fail,E0521
+/// # let pool = pool_core::Spawner::inline();
+/// let mut kept = None;
+/// pool.scope(|scope| kept = Some(scope));
+/// ```
+pub struct Scope<'scope, 'env: 'scope> {
+    spawner: Spawner,
+    members: Members,
+    /// Invariant in both, or `'scope` could be shortened to fit a local of the scope's closure.
+    lifetimes: PhantomData<(&'scope mut &'scope (), &'env mut &'env ())>,
+}
+
+impl<'scope, 'env> Scope<'scope, 'env> {
+    pub(crate) fn run<F, T>(spawner: &Spawner, f: F) -> T
+    where
+        F: for<'any> FnOnce(&'any Scope<'any, 'env>) -> T,
+    {
+        let scope =
+            Scope { spawner: spawner.clone(), members: Members::default(), lifetimes: PhantomData };
+        let result = catch(|| f(&scope));
+        match (result, scope.members.finish()) {
+            (Ok(value), None) => value,
+            (Ok(value), Some(unjoined)) => {
+                dispose(value);
+                panic::resume_unwind(unjoined.into_payload())
+            }
+            (Err(payload), unjoined) => {
+                dispose(unjoined);
+                panic::resume_unwind(payload)
+            }
+        }
+    }
+
+    /// Runs `f` on the pool. If it panics, so does the scope, at its end.
+    ///
+    /// # Errors
+    ///
+    /// If the task is not admitted and the policy hands it back.
+    #[track_caller]
+    pub fn execute(&'scope self, f: impl FnOnce() + Send + 'scope) -> Result<(), Rejected> {
+        self.submit(f).map(drop)
+    }
+
+    /// Runs `f` on the pool, and gives a handle for its result.
+    ///
+    /// # Errors
+    ///
+    /// If the task is not admitted and the policy hands it back.
+    #[track_caller]
+    pub fn submit<F, T>(&'scope self, f: F) -> Result<ScopedHandle<'scope, T>, Rejected>
+    where
+        F: FnOnce() -> T + Send + 'scope,
+        T: Send + 'scope,
+    {
+        let cell: Arc<dyn Joinable<T> + 'scope> = Arc::new(FutureTask::scoped(Once(f)));
+        // SAFETY: only the lifetime changes. The guard below makes the cell a member, whether or
+        // not the policy panics, and `run` empties every member before `'scope` ends.
+        let cell: Arc<dyn Joinable<T>> = unsafe { mem::transmute(cell) };
+        let (task, handle) = Task::from_cell(cell);
+        // Added last, so that a worker that is ending the scope finds it admitted and can run it.
+        let job = handle.share_job();
+        let _add = Finally(|| self.members.add(job.clone()));
+
+        if let Err(rejected) = self.spawner.execute_task(task) {
+            job.skip(JoinError::Discarded);
+            return Err(rejected);
+        }
+        Ok(ScopedHandle { handle, scope: PhantomData })
+    }
+}
+
+impl fmt::Debug for Scope<'_, '_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Scope").finish_non_exhaustive()
+    }
+}
+
+/// A [`TaskHandle`] that cannot leave its scope.
+pub struct ScopedHandle<'scope, T> {
+    handle: TaskHandle<T>,
+    scope: PhantomData<&'scope ()>,
+}
+
+impl<T> ScopedHandle<'_, T> {
+    /// See [`TaskHandle::join`]. A panic that is taken here does not make the scope panic.
+    ///
+    /// # Errors
+    ///
+    /// If the task panicked or never ran.
+    pub fn join(self) -> Result<T, JoinError> {
+        self.handle.join()
+    }
+
+    /// See [`TaskHandle::wait_timeout`].
+    pub fn wait_timeout(&self, timeout: Duration) -> bool {
+        self.handle.wait_timeout(timeout)
+    }
+
+    /// See [`TaskHandle::is_finished`].
+    pub fn is_finished(&self) -> bool {
+        self.handle.is_finished()
+    }
+
+    /// See [`TaskHandle::cancel`].
+    pub fn cancel(&self) -> Cancellation {
+        self.handle.cancel()
+    }
+}
+
+impl<T> fmt::Debug for ScopedHandle<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.handle.fmt(f)
+    }
+}

@@ -1,0 +1,193 @@
+//! Submitting a task with options.
+
+use std::hash::{BuildHasher, Hash, RandomState};
+use std::panic::Location;
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use super::{RepeatError, Spawner, SubmitAsync};
+use crate::parts::Rejected;
+use crate::task::{FutureTask, Repeat, Series, Task, TaskHandle};
+use crate::util::time;
+
+/// The options of one task, from [`task`](Spawner::task). End with any way of submitting.
+///
+/// ```
+/// use pool_executors::PriorityQueue;
+///
+/// let pool = pool_executors::fixed(2).queue(PriorityQueue::unbounded()).build()?;
+/// pool.task().priority(5).label("reindex").execute(|| ())?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use = "no task is submitted until `execute`, `submit` or the like is called"]
+pub struct TaskBuilder<'a> {
+    spawner: &'a Spawner,
+    priority: Option<i32>,
+    label: Option<Arc<str>>,
+    key: Option<u64>,
+    delay: Option<Duration>,
+    expire_after: Option<Duration>,
+}
+
+impl<'a> TaskBuilder<'a> {
+    pub(crate) fn new(spawner: &'a Spawner) -> Self {
+        Self { spawner, priority: None, label: None, key: None, delay: None, expire_after: None }
+    }
+
+    /// Higher runs first; the default is 0. A hint, which only a priority queue follows.
+    pub fn priority(mut self, priority: i32) -> Self {
+        self.priority = Some(priority);
+        self
+    }
+
+    /// Names the task for hooks.
+    pub fn label(mut self, label: impl Into<Arc<str>>) -> Self {
+        self.label = Some(label.into());
+        self
+    }
+
+    /// Drops the task, as [`Expired`](crate::JoinError::Expired), if no worker has started it this
+    /// long after its submission. A [`delay`](Self::delay) counts towards that time.
+    ///
+    /// ```
+    /// # use std::time::Duration;
+    /// let pool = pool_executors::single().build()?;
+    /// let (_open, gate) = std::sync::mpsc::channel::<()>();
+    /// pool.execute(move || _ = gate.recv())?;
+    /// let stale = pool.task().expire_after(Duration::from_millis(1)).submit(|| ())?;
+    /// assert!(matches!(stale.join(), Err(pool_core::JoinError::Expired)));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn expire_after(mut self, time: Duration) -> Self {
+        self.expire_after = Some(time);
+        self
+    }
+
+    /// Holds the task back this long. Any but a delay queue refuses it as
+    /// [`Unsupported`](crate::RejectReason::Unsupported).
+    pub fn delay(mut self, delay: Duration) -> Self {
+        self.delay = Some(delay);
+        self
+    }
+
+    /// Runs the task after, and never beside, earlier ones with an equal key. Any but a keyed queue
+    /// refuses it as [`Unsupported`](crate::RejectReason::Unsupported).
+    ///
+    /// Only a 64-bit hash of the key is kept. Two keys that collide share one order.
+    pub fn key(mut self, key: impl Hash) -> Self {
+        static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+        self.key = Some(HASHER.hash_one(key));
+        self
+    }
+
+    /// See [`Spawner::execute`].
+    #[track_caller]
+    pub fn execute(self, f: impl FnOnce() + Send + 'static) -> Result<(), Rejected> {
+        self.execute_task(Task::new(f))
+    }
+
+    /// See [`Spawner::submit`].
+    #[track_caller]
+    pub fn submit<F, T>(self, f: F) -> Result<TaskHandle<T>, Rejected>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        let (task, handle) = Task::with_handle(f);
+        self.execute_task(task).map(|()| handle)
+    }
+
+    /// See [`Spawner::execute_task`]. The task keeps those of its options that are not set here.
+    pub fn execute_task(self, task: Task) -> Result<(), Rejected> {
+        self.spawner.execute_task(self.apply(task))
+    }
+
+    /// See [`Spawner::try_execute`].
+    #[track_caller]
+    pub fn try_execute(self, f: impl FnOnce() + Send + 'static) -> Result<(), Rejected> {
+        self.try_execute_task(Task::new(f))
+    }
+
+    /// See [`Spawner::try_submit`].
+    #[track_caller]
+    pub fn try_submit<F, T>(self, f: F) -> Result<TaskHandle<T>, Rejected>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        let (task, handle) = Task::with_handle(f);
+        self.try_execute_task(task).map(|()| handle)
+    }
+
+    /// See [`Spawner::try_execute_task`].
+    pub fn try_execute_task(self, task: Task) -> Result<(), Rejected> {
+        self.spawner.try_execute_task(self.apply(task))
+    }
+
+    /// See [`Spawner::submit_async`].
+    #[track_caller]
+    pub fn submit_async<F, T>(self, f: F) -> SubmitAsync<T>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        let (task, handle) = Task::with_handle(f);
+        SubmitAsync::new(self.spawner.clone(), self.apply(task), handle)
+    }
+
+    /// Runs `f` again and again, first after the [`delay`](Self::delay), on a pool with a delay
+    /// queue. The handle settles only when the series ends: by `cancel`, shutdown or a panic.
+    ///
+    /// ```
+    /// # use std::time::Duration;
+    /// use pool_core::{MissedTicks, Repeat};
+    ///
+    /// let pool = pool_executors::scheduled(1).build()?;
+    /// let every_second = Repeat::at_fixed_rate(Duration::from_secs(1))
+    ///     .missed_ticks(MissedTicks::CatchUp)
+    ///     .continue_after_panic(true);
+    /// let heartbeat = pool.task().label("heartbeat").repeat(every_second, || ())?;
+    /// heartbeat.cancel();
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the period is zero, or the first run is not admitted.
+    #[track_caller]
+    pub fn repeat(
+        mut self,
+        repeat: Repeat,
+        f: impl FnMut() + Send + 'static,
+    ) -> Result<TaskHandle<()>, RepeatError> {
+        let due = time::after(time::now(), self.delay.take().unwrap_or_default());
+        let series = Series::new(f, repeat, due).ok_or(RepeatError::ZeroPeriod)?;
+        let (mut task, handle) =
+            Task::from_cell(Arc::new(FutureTask::new(series, Location::caller())));
+        let options = task.info.options_mut();
+        (options.due, options.repeats) = (Some(due), true);
+        self.execute_task(task).map(|()| handle).map_err(RepeatError::Rejected)
+    }
+
+    fn apply(&self, mut task: Task) -> Task {
+        let from_now = |wait| time::after(time::now(), wait);
+        let info = &mut task.info;
+        if let Some(priority) = self.priority {
+            info.options_mut().priority = priority;
+        }
+        if let Some(label) = &self.label {
+            info.options_mut().label = Some(label.clone());
+        }
+        if let Some(key) = self.key {
+            info.options_mut().key = Some(key);
+        }
+        if let Some(delay) = self.delay {
+            info.options_mut().due = Some(from_now(delay));
+        }
+        if let Some(time) = self.expire_after {
+            info.options_mut().expiry = Some(from_now(time));
+        }
+        task
+    }
+}

@@ -1,0 +1,118 @@
+//! The part of a result cell that is the same for every closure: its state, options and waiters.
+
+use std::panic::Location;
+use std::sync::Arc;
+use std::task::Waker;
+use std::time::Instant;
+
+use super::state::{Claimed, Snapshot, State};
+use super::waiters::Waiters;
+use crate::context::PoolId;
+use crate::task::TaskInfo;
+use crate::util::sync::Mutex;
+use crate::util::unwind::{contain, dispose};
+use crate::util::wait::Parker;
+
+pub(crate) struct Header {
+    pub(super) state: State,
+    /// The line that submitted the task, kept for hooks that hear of it through its handle.
+    location: &'static Location<'static>,
+    waiters: Mutex<Waiters>,
+}
+
+impl Header {
+    #[inline]
+    pub(super) fn new(scoped: bool, location: &'static Location<'static>) -> Self {
+        Self { state: State::new(scoped), location, waiters: Mutex::default() }
+    }
+
+    #[inline]
+    pub(crate) fn state(&self) -> Snapshot {
+        self.state.load()
+    }
+
+    #[inline]
+    pub(crate) fn location(&self) -> &'static Location<'static> {
+        self.location
+    }
+
+    /// Notes which pool has the task, and shares its options with whoever may claim it through its
+    /// handle. Takes no lock for a task without options (promise 10).
+    #[inline]
+    pub(crate) fn bind(&self, pool: PoolId, info: &TaskInfo) {
+        self.share_options(info);
+        if !self.state.bind(pool, info.is_ordered()) {
+            dispose(self.take_info());
+        }
+    }
+
+    #[inline]
+    pub(super) fn share_options(&self, info: &TaskInfo) {
+        if let Some(options) = &info.options {
+            let earlier = self.waiters.lock().replace_options(options.clone());
+            dispose(earlier);
+        }
+    }
+
+    /// Forgets the pool, and says whether the task is still there to be run.
+    pub(crate) fn unbind(&self) -> bool {
+        self.state.unbind().then(|| dispose(self.take_info())).is_some()
+    }
+
+    /// Leaves the task to whoever called `shutdown_now`, unless it is claimed or a worker needs it.
+    pub(crate) fn hand_back(&self) -> bool {
+        self.state.hand_back().then(|| dispose(self.take_info())).is_some()
+    }
+
+    pub(crate) fn take_info(&self) -> TaskInfo {
+        TaskInfo { location: self.location, options: self.waiters.lock().take_options() }
+    }
+
+    pub(super) fn expiry(&self) -> Option<Instant> {
+        self.waiters.lock().options()?.expiry
+    }
+
+    /// Fails unless `expiry` still applies. A series sheds it with its first run, and is then open
+    /// to claims again.
+    pub(super) fn claim_to_expire(&self, expiry: Instant) -> Option<(Claimed, Option<PoolId>)> {
+        let waiters = self.waiters.lock();
+        if waiters.options()?.expiry == Some(expiry) { self.state.claim_to_skip() } else { None }
+    }
+
+    pub(crate) fn wake(&self) {
+        self.wake_watchers();
+        let waker = self.waiters.lock().take_waker();
+        if let Some(waker) = waker {
+            contain(|| waker.wake());
+        }
+    }
+
+    pub(super) fn wake_watchers(&self) {
+        // Outside the lock, which is the first thing that a woken watcher needs.
+        let watchers = self.waiters.lock().watchers();
+        watchers.for_each(|parker| parker.unpark());
+    }
+
+    /// Sets the waker, and says whether it is too late for it because the task has settled.
+    #[must_use]
+    pub(crate) fn set_waker(&self, waker: Waker) -> bool {
+        let earlier = self.waiters.lock().replace_waker(waker);
+        drop(earlier);
+        self.state.set_watched().is_settled()
+    }
+
+    /// Unparks `parker` on settling or a stop request, while the guard lives.
+    pub(crate) fn watch(&self, parker: &Arc<Parker>) -> Watch<'_> {
+        self.waiters.lock().add_watcher(parker.clone());
+        self.state.set_watched();
+        Watch(self, parker.clone())
+    }
+}
+
+pub(crate) struct Watch<'a>(&'a Header, Arc<Parker>);
+
+impl Drop for Watch<'_> {
+    fn drop(&mut self) {
+        self.0.waiters.lock().remove_watcher(&self.1);
+    }
+}

@@ -1,0 +1,187 @@
+//! The result cell, Java's `FutureTask`: the one allocation of a `submit`.
+//!
+//! It holds the closure and later the result ([`stage`]), a [`state`] word and its [`waiters`].
+//! This file has what can be done with one without knowing its types.
+
+mod claim;
+mod header;
+mod stage;
+mod state;
+mod waiters;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+pub(crate) use claim::{Claim, Finished, Ran};
+pub(crate) use header::Header;
+pub(crate) use stage::{FutureTask, Joinable, Once, Progress, Work};
+
+use super::{Cancellation, JoinError, Outcome, Panic, owner};
+use crate::context::{self, PoolId};
+use crate::util::unwind::{Finally, contain, dispose};
+use crate::util::wait::{Parker, block_on};
+use crate::util::{stack, time};
+use stage::{Step, Vacated};
+use state::Claimed;
+
+/// A [`FutureTask`] of any type.
+pub(crate) trait Job: Send + Sync {
+    fn header(&self) -> &Header;
+
+    /// Runs the closure and stores its value.
+    fn perform(&self, claimed: Claimed) -> (Outcome, Step);
+
+    /// Drops the closure, if it is still there, and stores an error.
+    fn fail(&self, claimed: Claimed, error: JoinError) -> Vacated;
+
+    /// Gives up the result: it is dropped now, or as soon as there is one.
+    fn detach(&self);
+
+    /// Whether the cell holds neither closure nor result.
+    fn is_empty(&self) -> bool;
+
+    /// Empties a settled cell. Gives the task's panic, or that of the result's destructor.
+    fn clear(&self) -> Option<Panic>;
+}
+
+/// Claiming.
+impl dyn Job {
+    /// For whoever holds the task itself.
+    #[inline]
+    pub(crate) fn claim_to_run(&self) -> Option<Claim<'_>> {
+        Some(Claim(self, self.header().state.claim_to_run()?))
+    }
+
+    /// For a worker of `pool` that joins the task.
+    pub(crate) fn claim_to_run_inline(&self, pool: PoolId) -> Option<Claim<'_>> {
+        Some(Claim(self, self.header().state.claim_to_run_inline(pool)?))
+    }
+
+    /// For a pool that holds the task itself, and does its own accounts.
+    pub(crate) fn claim_to_skip(&self) -> Option<Claim<'_>> {
+        let (claimed, _) = self.header().state.claim_to_skip()?;
+        dispose(self.header().take_info());
+        Some(Claim(self, claimed))
+    }
+}
+
+/// Skipping: ending a task that has not started.
+impl dyn Job {
+    /// Settles the task and tells the pool that has it, unless it is too late.
+    pub(crate) fn skip(&self, why: JoinError) {
+        if let Some(claim) = self.header().state.claim_to_skip() {
+            self.skip_claimed(claim, why);
+        }
+    }
+
+    fn skip_claimed(&self, (claimed, pool): (Claimed, Option<PoolId>), why: JoinError) {
+        let info = self.header().take_info();
+        if let Some(pool) = pool.and_then(owner::find) {
+            contain(|| pool.skipped(&info, &why));
+            dispose(pool);
+        }
+        dispose(info);
+        Claim(self, claimed).fail(why).settle();
+    }
+
+    pub(crate) fn cancel(self: Arc<Self>) -> Cancellation {
+        // First, so that a series between two runs cannot slip past both the flag and the claim.
+        self.header().state.request_stop();
+        if let Some(claim) = self.header().state.claim_to_skip() {
+            stack::flatten(move || self.skip_claimed(claim, JoinError::Cancelled));
+            return Cancellation::Prevented;
+        }
+        let state = self.header().state();
+        if state.is_settled() || state.is_skipped() {
+            return Cancellation::Finished;
+        }
+        self.header().wake_watchers();
+        Cancellation::Running
+    }
+
+    /// Expires the task if its time is up. Otherwise says when that will be.
+    pub(crate) fn expire_if_late(&self) -> Option<Instant> {
+        if self.header().state().is_claimed() {
+            return None;
+        }
+        let expiry = self.header().expiry()?;
+        if !time::has_passed(Some(expiry)) {
+            return Some(expiry);
+        }
+        if let Some(claim) = self.header().claim_to_expire(expiry) {
+            self.skip_claimed(claim, JoinError::Expired);
+        }
+        None
+    }
+}
+
+/// Waiting.
+impl dyn Job {
+    /// On a worker of the task's own pool, runs the task if it has not started.
+    #[inline]
+    pub(crate) fn run_if_ours(&self) {
+        if context::worker_index().is_some() && !self.header().state().is_claimed() {
+            self.expire_if_late();
+            owner::with_current(|pool| pool.run_inline(self));
+        }
+    }
+
+    /// Notes that the calling thread waits for the task, and says whether it is a worker of the
+    /// task's pool. That pool cannot terminate before the wait ends, so for `shutdown_now` to hand
+    /// the task back would be a deadlock: it is cancelled instead.
+    pub(crate) fn mark_needed(&self) -> bool {
+        let pool = self.header().state().pool();
+        let is_ours = pool.is_some() && owner::with_current(|current| current.id()) == pool;
+        if is_ours && self.header().state.set_needed_by_worker() {
+            self.skip(JoinError::Cancelled);
+        }
+        is_ours
+    }
+
+    /// Blocks until the task settles, and then returns true, or until the deadline or `interrupted`
+    /// says so. A waiter expires the task itself, since every worker may be busy.
+    pub(crate) fn wait(
+        &self,
+        deadline: Option<Instant>,
+        mut interrupted: impl FnMut(&Arc<Parker>) -> bool,
+    ) -> bool {
+        let header = self.header();
+        let _needed = self.mark_needed().then(|| Finally(|| header.state.clear_needed_by_worker()));
+        let mut wait = |deadline| {
+            let mut watch = None;
+            block_on(deadline, |parker| {
+                watch.get_or_insert_with(|| header.watch(parker));
+                (header.state().is_settled() || interrupted(parker)).then_some(())
+            })
+        };
+        let expiry = self.expire_if_late();
+        if expiry.is_none() || wait(time::earlier(deadline, expiry)).is_none() {
+            self.expire_if_late();
+            wait(deadline);
+        }
+        header.state().is_settled()
+    }
+}
+
+/// A task's share of its cell. Dropping it settles a task that nobody has claimed (promise 5).
+pub(crate) struct Ticket(pub(crate) Arc<dyn Job>);
+
+impl Ticket {
+    pub(super) fn run_by_hand(self) {
+        let Some(claim) = self.0.claim_to_run() else { return };
+        let Some(_nested) = stack::nest() else {
+            return claim.fail(JoinError::stack_limit()).settle();
+        };
+        claim.run(|_| ()).end_series().settle();
+    }
+}
+
+impl Drop for Ticket {
+    #[inline]
+    fn drop(&mut self) {
+        if !self.0.header().state().is_claimed() {
+            let job = self.0.clone();
+            stack::flatten(move || job.skip(JoinError::Discarded));
+        }
+    }
+}

@@ -1,0 +1,191 @@
+//! The typed part of a result cell: the closure, and later the result.
+
+use std::mem;
+use std::panic::Location;
+
+use super::state::Claimed;
+use super::{Header, Job};
+use crate::task::{JoinError, Outcome, Panic, Tick};
+use crate::util::sync::SpinLock;
+use crate::util::unwind::{catch, dispose};
+
+/// What a cell runs: a closure once, or a series.
+pub(crate) trait Work: Sized + Send {
+    type Output: Send;
+
+    /// Never panics.
+    fn perform(self) -> (Progress<Self>, Outcome);
+}
+
+pub(crate) enum Progress<W: Work> {
+    Done(W::Output),
+    Again(W, Tick),
+    /// The outcome has the panic.
+    Failed,
+}
+
+pub(crate) struct Once<F>(pub(crate) F);
+
+impl<F: FnOnce() -> T + Send, T: Send> Work for Once<F> {
+    type Output = T;
+
+    #[inline]
+    fn perform(self) -> (Progress<Self>, Outcome) {
+        match catch(self.0) {
+            Ok(value) => (Progress::Done(value), Outcome::of(Ok(()))),
+            Err(payload) => (Progress::Failed, Outcome::of(Err(payload))),
+        }
+    }
+}
+
+/// Proof that a cell's closure has been run or dropped, which only this file can give.
+///
+/// A cell cannot settle without one, and the soundness of scopes rests on that.
+#[must_use = "the task's handle settles only when this is published"]
+pub(crate) struct Vacated(());
+
+/// How far one run has taken a cell.
+pub(crate) enum Step {
+    Returned(Vacated),
+    /// The panic has yet to be stored.
+    Panicked(Claimed),
+    Again(Claimed, Tick),
+}
+
+/// A cell as its handle sees it.
+pub(crate) trait Joinable<T>: Job {
+    /// `None` if the result has been taken already.
+    fn take_result(&self) -> Option<Result<T, JoinError>>;
+
+    /// For `Debug`.
+    fn describe_result(&self) -> &'static str;
+}
+
+pub(crate) struct FutureTask<W: Work> {
+    header: Header,
+    stage: SpinLock<Stage<W>>,
+}
+
+enum Stage<W: Work> {
+    Pending(W),
+    Value(W::Output),
+    Error(JoinError),
+    Empty,
+}
+
+impl<W: Work> FutureTask<W> {
+    #[inline]
+    pub(crate) fn new(work: W, location: &'static Location<'static>) -> Self {
+        Self::with_header(work, Header::new(false, location))
+    }
+
+    #[track_caller]
+    pub(crate) fn scoped(work: W) -> Self {
+        Self::with_header(work, Header::new(true, Location::caller()))
+    }
+
+    #[inline]
+    fn with_header(work: W, header: Header) -> Self {
+        let stage = SpinLock::new(Stage::Pending(work));
+        Self { header, stage }
+    }
+
+    fn take(&self) -> Stage<W> {
+        mem::replace(&mut self.stage.lock(), Stage::Empty)
+    }
+
+    /// A result that nobody will read is dropped here, before the task counts as finished.
+    fn store(&self, result: Stage<W>) {
+        let mut stage = self.stage.lock();
+        if self.header.state().is_detached() && self.is_for_handle_alone(&result) {
+            drop(stage);
+            dispose(result);
+        } else {
+            *stage = result;
+        }
+    }
+
+    /// A scope wants to hear of a panic that nobody joined.
+    fn is_for_handle_alone(&self, stage: &Stage<W>) -> bool {
+        match stage {
+            Stage::Pending(_) => false,
+            Stage::Error(JoinError::Panicked(_)) => !self.header.state().is_scoped(),
+            _ => true,
+        }
+    }
+}
+
+impl<W: Work> Job for FutureTask<W> {
+    fn header(&self) -> &Header {
+        &self.header
+    }
+
+    fn perform(&self, claimed: Claimed) -> (Outcome, Step) {
+        let Stage::Pending(work) = self.take() else {
+            unreachable!("only the holder of the claim takes the closure");
+        };
+        let (progress, outcome) = work.perform();
+        let step = match progress {
+            Progress::Done(value) => {
+                self.store(Stage::Value(value));
+                Step::Returned(Vacated(()))
+            }
+            Progress::Again(work, tick) => {
+                self.store(Stage::Pending(work));
+                Step::Again(claimed, tick)
+            }
+            Progress::Failed => Step::Panicked(claimed),
+        };
+        (outcome, step)
+    }
+
+    fn fail(&self, _: Claimed, error: JoinError) -> Vacated {
+        dispose(self.take());
+        self.store(Stage::Error(error));
+        Vacated(())
+    }
+
+    fn detach(&self) {
+        self.header.state.detach();
+        let mut stage = self.stage.lock();
+        if self.is_for_handle_alone(&stage) {
+            let unread = mem::replace(&mut *stage, Stage::Empty);
+            drop(stage);
+            drop(unread);
+        }
+    }
+
+    fn is_empty(&self) -> bool {
+        matches!(*self.stage.lock(), Stage::Empty)
+    }
+
+    fn clear(&self) -> Option<Panic> {
+        debug_assert!(self.header.state().is_settled());
+        match self.take() {
+            Stage::Error(JoinError::Panicked(panic)) => Some(panic),
+            unread => catch(|| drop(unread)).err().map(Panic::new),
+        }
+    }
+}
+
+impl<W: Work> Joinable<W::Output> for FutureTask<W> {
+    fn take_result(&self) -> Option<Result<W::Output, JoinError>> {
+        match self.take() {
+            Stage::Value(value) => Some(Ok(value)),
+            Stage::Error(error) => Some(Err(error)),
+            Stage::Empty => None,
+            Stage::Pending(_) => unreachable!("a settled task has no closure"),
+        }
+    }
+
+    fn describe_result(&self) -> &'static str {
+        match *self.stage.lock() {
+            Stage::Value(_) => "succeeded",
+            Stage::Error(JoinError::Panicked(_)) => "panicked",
+            Stage::Error(JoinError::Discarded) => "discarded",
+            Stage::Error(JoinError::Cancelled) => "cancelled",
+            Stage::Error(JoinError::Expired) => "expired",
+            Stage::Pending(_) | Stage::Empty => "taken",
+        }
+    }
+}

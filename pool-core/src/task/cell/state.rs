@@ -1,0 +1,230 @@
+//! A result cell's state word: flags in the low bits, and above them the pool that has the task.
+//!
+//! ```text
+//!               claim            run or drop the closure             publish
+//!  unclaimed ---------> Claimed -------------------------> Vacated ---------> settled
+//!      ^                   |
+//!      +---- a series -----+
+//! ```
+//!
+//! A worker, a joiner, a canceller and a destructor may all reach for one closure. The one that
+//! gets the [`Claimed`] token decides the task's one fate (promise 3).
+
+use std::num::NonZeroU64;
+
+use super::stage::Vacated;
+use crate::context::PoolId;
+use crate::task::owner::ID_BITS;
+use crate::util::sync::atomic::AtomicU64;
+use crate::util::sync::atomic::Ordering::{AcqRel, Acquire};
+
+/// Claimed by someone who runs the closure.
+const RUNNING: u64 = 1;
+/// Claimed by someone who drops it.
+const SKIPPED: u64 = 1 << 1;
+const CLAIMED: u64 = RUNNING | SKIPPED;
+/// The result can be read.
+const SETTLED: u64 = 1 << 2;
+/// Someone has registered to be woken.
+const WATCHED: u64 = 1 << 3;
+const STOP_REQUESTED: u64 = 1 << 4;
+/// Nobody will read the result.
+const DETACHED: u64 = 1 << 5;
+const SCOPED: u64 = 1 << 6;
+/// Only the queue can say when the task may start.
+const ORDERED: u64 = 1 << 7;
+/// `shutdown_now` has handed the task back.
+const HANDED_BACK: u64 = 1 << 8;
+/// A worker of the task's own pool is waiting for it.
+const NEEDED_BY_WORKER: u64 = 1 << 9;
+
+const POOL_SHIFT: u32 = u64::BITS - ID_BITS;
+/// All that a change of pool replaces.
+const BINDING: u64 = u64::MAX << POOL_SHIFT | ORDERED | HANDED_BACK;
+
+pub(crate) struct State(AtomicU64);
+
+/// The sole right to a cell's closure.
+#[must_use = "a claimed task must be run or skipped"]
+pub(crate) struct Claimed(());
+
+#[derive(Clone, Copy)]
+pub(crate) struct Snapshot(u64);
+
+impl State {
+    #[inline]
+    pub(super) fn new(scoped: bool) -> Self {
+        Self(AtomicU64::new(if scoped { SCOPED } else { 0 }))
+    }
+
+    #[inline]
+    pub(super) fn load(&self) -> Snapshot {
+        Snapshot(self.0.load(Acquire))
+    }
+
+    #[inline]
+    pub(super) fn claim_to_run(&self) -> Option<Claimed> {
+        self.update_unclaimed(|word| Some(word | RUNNING)).map(|_| Claimed(()))
+    }
+
+    /// Fails unless a worker of `pool` may take the task out of turn.
+    pub(super) fn claim_to_run_inline(&self, pool: PoolId) -> Option<Claimed> {
+        let claim = |word| (word & BINDING == pool.0.get() << POOL_SHIFT).then_some(word | RUNNING);
+        self.update_unclaimed(claim).map(|_| Claimed(()))
+    }
+
+    /// Also gives the pool that must account for the task.
+    pub(super) fn claim_to_skip(&self) -> Option<(Claimed, Option<PoolId>)> {
+        let before = self.update_unclaimed(|word| Some(word | SKIPPED))?;
+        Some((Claimed(()), before.pool().filter(|_| !before.has(HANDED_BACK))))
+    }
+
+    /// Opens a series to its next claim, and says whether it was cancelled during its run.
+    #[must_use]
+    pub(super) fn release(&self, _: Claimed) -> bool {
+        self.0.fetch_and(!RUNNING, AcqRel) & STOP_REQUESTED != 0
+    }
+
+    /// Makes the result visible, and says whether anyone is waiting for it.
+    #[inline]
+    #[must_use]
+    pub(super) fn publish(&self, _: Vacated) -> bool {
+        let before = self.set(SETTLED);
+        debug_assert!(before.is_claimed() && !before.is_settled());
+        before.has(WATCHED)
+    }
+
+    /// Notes which pool has the task. False if it is claimed already.
+    #[inline]
+    pub(super) fn bind(&self, pool: PoolId, ordered: bool) -> bool {
+        let binding = pool.0.get() << POOL_SHIFT | if ordered { ORDERED } else { 0 };
+        self.update_unclaimed(|word| Some(word & !BINDING | binding)).is_some()
+    }
+
+    /// Forgets the pool. False if the task is claimed, so none is both counted by a pool and
+    /// refused by it.
+    pub(super) fn unbind(&self) -> bool {
+        self.update_unclaimed(|word| Some(word & !BINDING)).is_some()
+    }
+
+    /// False if the task is claimed, or a worker needs it.
+    pub(super) fn hand_back(&self) -> bool {
+        let mark = |word| (word & NEEDED_BY_WORKER == 0).then_some(word | HANDED_BACK);
+        self.update_unclaimed(mark).is_some()
+    }
+
+    /// Says whether it is too late, because the task has been handed back.
+    #[must_use]
+    pub(super) fn set_needed_by_worker(&self) -> bool {
+        self.set(NEEDED_BY_WORKER).has(HANDED_BACK)
+    }
+
+    pub(super) fn clear_needed_by_worker(&self) {
+        self.0.fetch_and(!NEEDED_BY_WORKER, AcqRel);
+    }
+
+    pub(super) fn set_watched(&self) -> Snapshot {
+        self.set(WATCHED)
+    }
+
+    pub(super) fn request_stop(&self) {
+        self.set(STOP_REQUESTED);
+    }
+
+    pub(super) fn detach(&self) {
+        self.set(DETACHED);
+    }
+
+    #[inline]
+    fn set(&self, flag: u64) -> Snapshot {
+        Snapshot(self.0.fetch_or(flag, AcqRel))
+    }
+
+    /// Gives the state before, if it changed.
+    #[inline]
+    fn update_unclaimed(&self, change: impl Fn(u64) -> Option<u64>) -> Option<Snapshot> {
+        let update = |word| if word & CLAIMED == 0 { change(word) } else { None };
+        self.0.fetch_update(AcqRel, Acquire, update).ok().map(Snapshot)
+    }
+}
+
+impl Snapshot {
+    #[inline]
+    pub(crate) fn pool(self) -> Option<PoolId> {
+        NonZeroU64::new(self.0 >> POOL_SHIFT).map(PoolId)
+    }
+
+    #[inline]
+    pub(crate) fn is_claimed(self) -> bool {
+        self.has(CLAIMED)
+    }
+
+    pub(crate) fn is_running(self) -> bool {
+        self.0 & (RUNNING | SETTLED) == RUNNING
+    }
+
+    #[inline]
+    pub(crate) fn is_settled(self) -> bool {
+        self.has(SETTLED)
+    }
+
+    pub(crate) fn is_skipped(self) -> bool {
+        self.has(SKIPPED)
+    }
+
+    pub(crate) fn is_stop_requested(self) -> bool {
+        self.has(STOP_REQUESTED)
+    }
+
+    #[inline]
+    pub(crate) fn is_detached(self) -> bool {
+        self.has(DETACHED)
+    }
+
+    pub(crate) fn is_scoped(self) -> bool {
+        self.has(SCOPED)
+    }
+
+    #[inline]
+    fn has(self, flags: u64) -> bool {
+        self.0 & flags != 0
+    }
+}
+
+#[cfg(all(test, not(pool_loom)))]
+mod tests {
+    use super::*;
+
+    const POOL: PoolId = PoolId(NonZeroU64::new((1 << ID_BITS) - 1).unwrap());
+    const OTHER: PoolId = PoolId(NonZeroU64::MIN);
+
+    fn bound(ordered: bool) -> State {
+        let state = State::new(false);
+        assert!(state.bind(POOL, ordered));
+        state
+    }
+
+    #[test]
+    fn there_is_one_claim_until_it_is_released() {
+        let state = bound(false);
+        let claimed = state.claim_to_run().unwrap();
+        assert!(state.claim_to_skip().is_none() && !state.unbind() && !state.hand_back());
+        state.request_stop();
+        assert!(state.release(claimed));
+        assert_eq!(state.claim_to_skip().unwrap().1, Some(POOL));
+    }
+
+    #[test]
+    fn only_its_own_pool_runs_a_task_inline_and_only_if_order_allows() {
+        assert!(bound(false).claim_to_run_inline(POOL).is_some());
+        assert!(bound(false).claim_to_run_inline(OTHER).is_none());
+        assert!(bound(true).claim_to_run_inline(POOL).is_none());
+    }
+
+    #[test]
+    fn of_a_waiting_worker_and_a_hand_back_the_later_one_notices() {
+        let (first, second) = (bound(false), bound(false));
+        assert!(!first.set_needed_by_worker() && !first.hand_back());
+        assert!(second.hand_back() && second.set_needed_by_worker());
+    }
+}

@@ -1,0 +1,112 @@
+//! The pool that has a task, and how the task's handle finds it.
+//!
+//! A pointer in every result cell would have its count raised and lowered for every task, so a cell
+//! keeps only a [`PoolId`]. That is the number of a slot in a table, and of that slot's tenure.
+
+use std::cell::RefCell;
+use std::num::NonZeroU64;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError, RwLock, Weak};
+
+use super::{Job, JoinError, TaskInfo};
+use crate::context::PoolId;
+use crate::util::per_worker::{self, PerWorker};
+use crate::util::sync::local;
+use crate::util::unwind::Finally;
+use crate::util::wait::{Spin, WaitList};
+
+/// What a task and its handle need of their pool.
+pub(crate) trait Owner: Send + Sync {
+    fn id(&self) -> PoolId;
+
+    /// Accounts for a task that was skipped through its handle.
+    fn skipped(&self, task: &TaskInfo, why: &JoinError);
+
+    /// Runs a job that the calling worker joins, if the pool allows that and nobody has begun it.
+    fn run_inline(&self, job: &(dyn Job + 'static));
+
+    /// Whether `shutdown_now` has been called.
+    fn is_stopped(&self) -> bool;
+
+    /// Woken by `shutdown_now`.
+    fn sleeping_tasks(&self) -> &WaitList;
+}
+
+/// A [`PoolId`] has at most this many bits.
+pub(super) const ID_BITS: u32 = 48;
+const TENURE: u64 = per_worker::CAPACITY as u64;
+
+static SLOTS: LazyLock<PerWorker<Slot>> = LazyLock::new(PerWorker::default);
+static VACANCIES: Mutex<Vacancies> = Mutex::new(Vacancies { slots: 0, next_ids: Vec::new() });
+
+#[derive(Default)]
+struct Slot {
+    owner: RwLock<Option<Weak<dyn Owner>>>,
+    may_spin: AtomicBool,
+}
+
+struct Vacancies {
+    slots: u64,
+    next_ids: Vec<u64>,
+}
+
+fn slot(pool: PoolId) -> &'static Slot {
+    SLOTS.get((pool.0.get() % TENURE) as usize)
+}
+
+/// A pool's entry in the table.
+pub(crate) struct Registration(PoolId);
+
+impl Registration {
+    pub(crate) fn new(owner: Weak<dyn Owner>, spin: Spin) -> Self {
+        let mut vacancies = VACANCIES.lock().unwrap_or_else(PoisonError::into_inner);
+        let id = vacancies.next_ids.pop().unwrap_or_else(|| {
+            vacancies.slots += 1;
+            TENURE + vacancies.slots - 1
+        });
+        let id = PoolId(NonZeroU64::new(id).expect("tenures count from 1"));
+        *slot(id).owner.write().unwrap_or_else(PoisonError::into_inner) = Some(owner);
+        slot(id).may_spin.store(spin == Spin::Allowed, Relaxed);
+        Self(id)
+    }
+
+    #[inline]
+    pub(crate) fn id(&self) -> PoolId {
+        self.0
+    }
+}
+
+impl Drop for Registration {
+    fn drop(&mut self) {
+        *slot(self.0).owner.write().unwrap_or_else(PoisonError::into_inner) = None;
+        let next_id = Some(self.0.0.get() + TENURE).filter(|id| id >> ID_BITS == 0);
+        VACANCIES.lock().unwrap_or_else(PoisonError::into_inner).next_ids.extend(next_id);
+    }
+}
+
+/// The pool, unless it is gone.
+pub(super) fn find(pool: PoolId) -> Option<Arc<dyn Owner>> {
+    let owner = slot(pool).owner.read().unwrap_or_else(PoisonError::into_inner).as_ref()?.upgrade();
+    owner.filter(|owner| owner.id() == pool)
+}
+
+/// Whether those who wait for the pool's tasks may spin.
+pub(super) fn spin(pool: PoolId) -> Spin {
+    if slot(pool).may_spin.load(Relaxed) { Spin::Allowed } else { Spin::Never }
+}
+
+local! {
+    static CURRENT: RefCell<Option<Arc<dyn Owner>>> = RefCell::new(None);
+}
+
+pub(crate) fn work_for(owner: Arc<dyn Owner>, work: impl FnOnce()) {
+    CURRENT.with(|current| current.replace(Some(owner)));
+    let _leave = Finally(|| drop(CURRENT.with(RefCell::take)));
+    work();
+}
+
+/// Lends out the pool of which this thread is a worker.
+#[inline]
+pub(crate) fn with_current<T>(look: impl FnOnce(&(dyn Owner + 'static)) -> T) -> Option<T> {
+    CURRENT.try_with(|current| current.borrow().as_deref().map(look)).ok().flatten()
+}

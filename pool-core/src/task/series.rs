@@ -1,0 +1,158 @@
+//! Tasks that run again and again.
+
+use std::time::{Duration, Instant};
+
+use super::Outcome;
+use super::cell::{Progress, Work};
+use crate::util::time;
+use crate::util::unwind::{catch, dispose};
+
+/// When a series runs, for [`TaskBuilder::repeat`](crate::TaskBuilder::repeat). Its runs never
+/// overlap and never start early.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct Repeat {
+    period: Duration,
+    fixed_rate: bool,
+    missed_ticks: MissedTicks,
+    continue_after_panic: bool,
+}
+
+/// What a fixed-rate series does about ticks that passed while it ran or waited for a worker.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum MissedTicks {
+    /// Leave them out and wait for the next.
+    #[default]
+    Skip,
+    /// Run once straight away for all of them.
+    RunOnce,
+    /// Run once for each, back to back, as Java does.
+    CatchUp,
+}
+
+impl Repeat {
+    /// Runs are due at whole periods after the first.
+    pub fn at_fixed_rate(period: Duration) -> Self {
+        Self {
+            period,
+            fixed_rate: true,
+            missed_ticks: MissedTicks::Skip,
+            continue_after_panic: false,
+        }
+    }
+
+    /// Each run is due this long after the end of the one before.
+    pub fn with_fixed_delay(delay: Duration) -> Self {
+        let fixed_rate = false;
+        Self { fixed_rate, ..Self::at_fixed_rate(delay) }
+    }
+
+    /// Chooses what a fixed rate does when it falls behind. Ticks left out are counted in
+    /// [`Stats::missed_ticks`](crate::Stats::missed_ticks).
+    pub fn missed_ticks(self, missed_ticks: MissedTicks) -> Self {
+        Self { missed_ticks, ..self }
+    }
+
+    /// Chooses whether the series outlives a panic. By default it ends and its handle gives the
+    /// panic. The hooks and counters see the panic either way.
+    pub fn continue_after_panic(self, continue_after_panic: bool) -> Self {
+        Self { continue_after_panic, ..self }
+    }
+
+    /// The tick after one that was `due`, whose run ended `now`.
+    fn next_tick(&self, due: Instant, now: Instant) -> Tick {
+        if !self.fixed_rate {
+            let due = time::after(now, self.period);
+            return Tick { due, missed: 0 };
+        }
+        let period = self.period.as_nanos();
+        let passed = now.saturating_duration_since(due).as_nanos() / period;
+        let missed = match self.missed_ticks {
+            MissedTicks::Skip => passed,
+            MissedTicks::RunOnce => passed.saturating_sub(1),
+            MissedTicks::CatchUp => 0,
+        };
+        let saturate = |number: u128| u64::try_from(number).unwrap_or(u64::MAX);
+        Tick {
+            due: time::after(due, Duration::from_nanos(saturate((missed + 1) * period))),
+            missed: saturate(missed),
+        }
+    }
+}
+
+/// The next run of a series.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Tick {
+    pub(crate) due: Instant,
+    pub(crate) missed: u64,
+}
+
+pub(crate) struct Series<F> {
+    f: F,
+    repeat: Repeat,
+    due: Instant,
+}
+
+impl<F> Series<F> {
+    /// `None` if the period is zero.
+    pub(crate) fn new(f: F, repeat: Repeat, due: Instant) -> Option<Self> {
+        (!repeat.period.is_zero()).then_some(Self { f, repeat, due })
+    }
+}
+
+impl<F: FnMut() + Send> Work for Series<F> {
+    type Output = ();
+
+    fn perform(mut self) -> (Progress<Self>, Outcome) {
+        let outcome = Outcome::of(catch(&mut self.f));
+        if outcome.panicked() && !self.repeat.continue_after_panic {
+            dispose(self);
+            return (Progress::Failed, outcome);
+        }
+        let tick = self.repeat.next_tick(self.due, time::now());
+        self.due = tick.due;
+        (Progress::Again(self, tick), outcome)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Milliseconds from a tick to the next, and ticks missed, when its run ends `late` after it.
+    fn next(repeat: Repeat, late: u64) -> (u128, u64) {
+        let due = Instant::now();
+        let tick = repeat.next_tick(due, due + Duration::from_millis(late));
+        ((tick.due - due).as_millis(), tick.missed)
+    }
+
+    const PERIOD: Duration = Duration::from_millis(10);
+
+    #[test]
+    fn a_fixed_rate_that_keeps_up_misses_nothing() {
+        for choice in [MissedTicks::Skip, MissedTicks::RunOnce, MissedTicks::CatchUp] {
+            assert_eq!(next(Repeat::at_fixed_rate(PERIOD).missed_ticks(choice), 9), (10, 0));
+        }
+    }
+
+    #[test]
+    fn a_stall_is_skipped_run_once_or_caught_up() {
+        let rate = Repeat::at_fixed_rate(PERIOD);
+        assert_eq!(next(rate, 1005), (1010, 100));
+        assert_eq!(next(rate.missed_ticks(MissedTicks::RunOnce), 1005), (1000, 99));
+        assert_eq!(next(rate.missed_ticks(MissedTicks::CatchUp), 1005), (10, 0));
+    }
+
+    #[test]
+    fn a_fixed_delay_counts_from_the_end_of_the_run() {
+        assert_eq!(next(Repeat::with_fixed_delay(PERIOD), 1005), (1015, 0));
+    }
+
+    #[test]
+    fn the_longest_period_saturates() {
+        let fifty_years = 50 * 365 * 24 * 3600 * 1000;
+        assert!(next(Repeat::at_fixed_rate(Duration::MAX), 1).0 > fifty_years);
+        assert!(next(Repeat::with_fixed_delay(Duration::MAX), 1).0 > fifty_years);
+    }
+}

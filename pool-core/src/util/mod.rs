@@ -1,0 +1,9 @@
+//! Tools that know nothing of pools.
+
+pub(crate) mod os;
+pub(crate) mod per_worker;
+pub(crate) mod stack;
+pub(crate) mod sync;
+pub(crate) mod time;
+pub(crate) mod unwind;
+pub(crate) mod wait;

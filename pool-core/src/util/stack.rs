@@ -1,0 +1,78 @@
+//! Keeps the pool's own recursion off the end of the stack (promise 6).
+//!
+//! Running recurses when a task runs a task, by joining it or as its caller. That stops at a
+//! [limit](LIMIT). Dropping recurses when a task owns the next one's handle, and becomes a loop.
+
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::ptr;
+
+use super::os;
+use super::sync::local;
+use super::unwind::{Finally, contain};
+
+/// The panic message of a task that [`nest`] refuses.
+pub(crate) const LIMIT: &str = "the task was not started: the tasks that it is nested in have \
+    reached the stack limit, three quarters of the thread's stack; nest less, or raise `stack_size`";
+
+type Work = Box<dyn FnOnce()>;
+
+local! {
+    /// Where the last quarter of this thread's stack begins, and its length.
+    static RESERVE: Cell<Option<(usize, usize)>> = Cell::new(None);
+    static IS_NESTED: Cell<bool> = Cell::new(false);
+    /// Present while a call to [`flatten`] is looping.
+    static DEFERRED: RefCell<Option<VecDeque<Work>>> = RefCell::new(None);
+}
+
+/// False on a stack that the system does not know, such as a coroutine's.
+#[inline]
+pub(crate) fn is_low() -> bool {
+    let (start, length) = RESERVE.with(Cell::get).unwrap_or_else(find_reserve);
+    let marker = 0_u8;
+    ptr::from_ref(&marker).addr().wrapping_sub(start) < length
+}
+
+#[cold]
+fn find_reserve() -> (usize, usize) {
+    let stack = if cfg!(pool_loom) { None } else { os::stack() };
+    let reserve = stack.map_or((0, 0), |stack| (stack.start, stack.len() / 4));
+    RESERVE.with(|known| known.set(Some(reserve)));
+    reserve
+}
+
+/// Permits a task to run inside the calling code, until the result is dropped. The outermost is
+/// always permitted: whatever has filled the stack by then is not the pool.
+#[inline]
+pub(crate) fn nest() -> Option<impl Sized> {
+    let was_nested = IS_NESTED.with(|nested| nested.replace(true));
+    let leave = Finally(move || IS_NESTED.with(|nested| nested.set(was_nested)));
+    (!was_nested || !is_low()).then_some(leave)
+}
+
+/// Does `work` now, unless the stack is low and this is inside another call. That one then does it.
+pub(crate) fn flatten(work: impl FnOnce() + 'static) {
+    let is_looping = is_low().then(|| DEFERRED.try_with(|list| list.borrow().is_some()));
+    match is_looping {
+        None | Some(Err(_)) => work(),
+        Some(Ok(true)) => {
+            DEFERRED
+                .with(|list| list.borrow_mut().get_or_insert_default().push_back(Box::new(work)));
+        }
+        Some(Ok(false)) => {
+            DEFERRED.with(|list| list.replace(Some(VecDeque::new())));
+            let _finish = Finally(|| {
+                catch_up();
+                DEFERRED.with(RefCell::take);
+            });
+            work();
+        }
+    }
+}
+
+/// Does the work that [`flatten`] has put off, which this thread may be about to wait for.
+pub(super) fn catch_up() {
+    while let Ok(Some(work)) = DEFERRED.try_with(|list| list.borrow_mut().as_mut()?.pop_front()) {
+        contain(work);
+    }
+}

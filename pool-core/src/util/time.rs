@@ -1,0 +1,31 @@
+//! Time arithmetic that saturates (promise 10).
+
+use std::time::{Duration, Instant};
+
+/// Longer than any process lives, and short enough to add to an `Instant` on every platform.
+const NEVER: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
+
+#[cfg(not(pool_loom))]
+pub(crate) fn now() -> Instant {
+    Instant::now()
+}
+#[cfg(pool_loom)]
+pub(crate) use crate::util::sync::simulated::clock::now;
+
+pub(crate) fn after(start: Instant, wait: Duration) -> Instant {
+    start + wait.min(NEVER)
+}
+
+/// When a wait that starts now must end; `None` is never.
+pub(crate) fn deadline(timeout: Duration) -> Option<Instant> {
+    (timeout < NEVER).then(|| now() + timeout)
+}
+
+#[inline]
+pub(crate) fn has_passed(deadline: Option<Instant>) -> bool {
+    deadline.is_some_and(|deadline| deadline <= now())
+}
+
+pub(crate) fn earlier(a: Option<Instant>, b: Option<Instant>) -> Option<Instant> {
+    a.into_iter().chain(b).min()
+}

@@ -1,0 +1,9 @@
+//! Ways to wait. All follow one pattern: try, register, look again, park.
+
+mod list;
+mod parker;
+mod spin;
+
+pub(crate) use list::{Place, WaitList};
+pub(crate) use parker::{Parker, block_on};
+pub(crate) use spin::{Spin, Spinner, pause};

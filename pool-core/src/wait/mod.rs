@@ -1,9 +1,0 @@
-//! Ways to wait. All follow one pattern: try, register, look again, park.
-
-mod list;
-mod parker;
-mod spin;
-
-pub(crate) use list::{Place, WaitList};
-pub(crate) use parker::{Parker, block_on};
-pub(crate) use spin::{Spinner, pause, spin_until};
