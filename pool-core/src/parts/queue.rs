@@ -22,6 +22,11 @@ use crate::task::{Task, TaskInfo};
 /// - A queue with a capacity of zero stores nothing, which makes its pool hand each task straight
 ///   to a worker.
 ///
+/// - Room may depend on the task, as with a limit for each key or tenant. An empty queue with a
+///   capacity takes any task.
+///
+/// A queue that adds something to another should name it in [`wrapped`](Self::wrapped).
+///
 /// The `testing` feature has a kit that checks a queue against this contract.
 ///
 /// ```
@@ -52,7 +57,7 @@ pub trait BlockingQueue: Send + Sync + 'static {
     ///
     /// # Errors
     ///
-    /// Gives the task back if, and only if, the queue is full.
+    /// Gives the task back if, and only if, there is no room for it.
     fn offer(&self, task: Task) -> Result<(), Task>;
 
     /// Takes the task that should run next, if one is ready.
@@ -69,13 +74,48 @@ pub trait BlockingQueue: Send + Sync + 'static {
         self.len() == 0
     }
 
+    /// The queue that this one wraps. Every method below that is not overridden then goes to it, and
+    /// so will any that a later version adds.
+    ///
+    /// A wrapper that keeps accounts of what leaves the queue must override all that give tasks.
+    ///
+    /// ```
+    /// use pool_core::{BlockingQueue, Task};
+    ///
+    /// /// Keeps half of the slots for urgent tasks.
+    /// struct Reserving<Q>(Q);
+    ///
+    /// impl<Q: BlockingQueue> BlockingQueue for Reserving<Q> {
+    ///     fn offer(&self, task: Task) -> Result<(), Task> {
+    ///         let is_half_full = self.capacity().is_some_and(|slots| 2 * self.len() >= slots);
+    ///         if is_half_full && task.info().priority() <= 0 { Err(task) } else { self.0.offer(task) }
+    ///     }
+    ///     fn poll(&self) -> Option<Task> {
+    ///         self.0.poll()
+    ///     }
+    ///     fn len(&self) -> usize {
+    ///         self.0.len()
+    ///     }
+    ///     fn capacity(&self) -> Option<usize> {
+    ///         self.0.capacity()
+    ///     }
+    ///     fn wrapped(&self) -> Option<&dyn BlockingQueue> {
+    ///         Some(&self.0)
+    ///     }
+    /// }
+    /// ```
+    #[inline]
+    fn wrapped(&self) -> Option<&dyn BlockingQueue> {
+        None
+    }
+
     /// Checks the constructor's arguments, when the pool is built.
     ///
     /// # Errors
     ///
     /// Names the argument that cannot work.
     fn validate(&self) -> Result<(), ConfigError> {
-        Ok(())
+        self.wrapped().map_or(Ok(()), BlockingQueue::validate)
     }
 
     /// Changes the capacity, keeping every stored task. A bounded queue stays bounded.
@@ -83,65 +123,90 @@ pub trait BlockingQueue: Send + Sync + 'static {
     /// # Errors
     ///
     /// If the capacity is not valid or, by default, cannot change.
-    fn set_capacity(&self, _capacity: usize) -> Result<(), ConfigError> {
-        let problem = "this queue's capacity is fixed; use a linked, priority or keyed queue";
-        Err(ConfigError::new("capacity", problem))
+    fn set_capacity(&self, capacity: usize) -> Result<(), ConfigError> {
+        let problem = "this queue's capacity is fixed; use a linked, priority, keyed or fair queue";
+        let fixed = || Err(ConfigError::new("capacity", problem));
+        self.wrapped().map_or_else(fixed, |queue| queue.set_capacity(capacity))
     }
 
     /// Removes the task that is best sacrificed for a new one: by default, the next to run.
     fn evict(&self) -> Option<Task> {
-        self.poll()
+        self.wrapped().map_or_else(|| self.poll(), BlockingQueue::evict)
+    }
+
+    /// Like [`evict`](Self::evict), but removes a task only if that makes room for `newcomer`, and
+    /// the newcomer is not itself the better sacrifice.
+    fn evict_for(&self, newcomer: &TaskInfo) -> Option<Task> {
+        self.wrapped().map_or_else(|| self.evict(), |queue| queue.evict_for(newcomer))
     }
 
     /// Removes every task, ready or not, in the order in which they would have run.
     fn drain(&self) -> Vec<Task> {
-        iter::from_fn(|| self.poll()).collect()
+        let by_polling = || iter::from_fn(|| self.poll()).collect();
+        self.wrapped().map_or_else(by_polling, BlockingQueue::drain)
     }
 
-    /// Removes the tasks that are [spent](Task::is_spent), if that can be done without reordering
-    /// the rest. By default they stay until they are polled.
+    /// Removes the tasks that are [spent](Task::is_spent), without reordering the rest. By default
+    /// they stay until they are polled, and hold their slots.
+    ///
+    /// The pool calls this when spent tasks may be the cause of a refusal, or outnumber the others.
     fn purge(&self) -> Vec<Task> {
-        Vec::new()
+        self.wrapped().map_or_else(Vec::new, BlockingQueue::purge)
     }
 
     /// Whether the queue honours this task's delay and key. By default it honours neither.
+    #[inline]
     fn supports(&self, task: &TaskInfo) -> bool {
-        task.due().is_none() && task.key().is_none()
+        self.wrapped().map_or_else(|| !task.is_ordered(), |queue| queue.supports(task))
     }
 
     /// What [`poll`](Self::poll) would find. A queue that holds tasks back must override this,
     /// along with [`drain`](Self::drain) and [`bypass`](Self::bypass).
+    #[inline]
     fn readiness(&self) -> Readiness {
-        if self.is_empty() { Readiness::Nothing } else { Readiness::Ready }
+        match self.wrapped() {
+            Some(queue) => queue.readiness(),
+            None if self.is_empty() => Readiness::Nothing,
+            None => Readiness::Ready,
+        }
     }
 
     /// Asks whether a task may go straight to a worker. If so, it counts as polled.
-    fn bypass(&self, _task: &TaskInfo) -> bool {
-        true
+    fn bypass(&self, task: &TaskInfo) -> bool {
+        self.wrapped().is_none_or(|queue| queue.bypass(task))
     }
 
     /// Tells the queue that the pool is done with a task that was polled, whether or not it ran.
     /// This may make one more task ready.
-    fn finished(&self, _task: &TaskInfo) {}
+    #[inline]
+    fn finished(&self, task: &TaskInfo) {
+        self.wrapped().inspect(|queue| queue.finished(task));
+    }
 
     /// Offers a chance to remove at once the entry of a task that has just become
-    /// [spent](Task::is_spent) by cancellation or expiry.
-    fn remove_spent(&self, _task: &TaskInfo) -> Option<Task> {
-        None
+    /// [spent](Task::is_spent), which spares a [`purge`](Self::purge). Any spent entry will do:
+    /// [`TaskInfo::place`] says where to look.
+    #[inline]
+    fn remove_spent(&self, task: &TaskInfo) -> Option<Task> {
+        self.wrapped()?.remove_spent(task)
     }
 
     /// Removes the tasks that an orderly shutdown should cancel rather than wait for. Nothing is
     /// offered after this.
     fn shut_down(&self) -> Vec<Task> {
-        Vec::new()
+        self.wrapped().map_or_else(Vec::new, BlockingQueue::shut_down)
     }
 
     /// Called on each worker's thread before its first task.
-    fn attach_worker(&self) {}
+    fn attach_worker(&self) {
+        self.wrapped().inspect(|queue| queue.attach_worker());
+    }
 
     /// Called on each worker's thread after its last task. Tasks that were kept for this worker
     /// must at all times be open to the others (promise 4).
-    fn detach_worker(&self) {}
+    fn detach_worker(&self) {
+        self.wrapped().inspect(|queue| queue.detach_worker());
+    }
 }
 
 /// Whether a queue has work for a worker.
@@ -170,9 +235,11 @@ impl<Q: BlockingQueue + ?Sized> BlockingQueue for Box<Q> {
         fn len(&self) -> usize;
         fn capacity(&self) -> Option<usize>;
         fn is_empty(&self) -> bool;
+        fn wrapped(&self) -> Option<&dyn BlockingQueue>;
         fn validate(&self) -> Result<(), ConfigError>;
         fn set_capacity(&self, capacity: usize) -> Result<(), ConfigError>;
         fn evict(&self) -> Option<Task>;
+        fn evict_for(&self, newcomer: &TaskInfo) -> Option<Task>;
         fn drain(&self) -> Vec<Task>;
         fn purge(&self) -> Vec<Task>;
         fn supports(&self, task: &TaskInfo) -> bool;

@@ -18,8 +18,10 @@ pub struct Stats {
     pub largest_pool_size: usize,
     /// Workers that have a task: from being given it until its hooks have ended.
     pub active: usize,
-    /// Entries in the queue, including those of cancelled tasks that still hold a slot.
+    /// Tasks in the queue. Those that were cancelled, have expired or were run by a joiner are not.
     pub queued: usize,
+    /// Threads and futures that wait for room.
+    pub waiting_submitters: usize,
     /// Runs on a worker that have ended, panics included.
     pub completed: u64,
     /// Those of `completed` that panicked.
@@ -30,8 +32,10 @@ pub struct Stats {
     pub discarded: u64,
     /// Tasks prevented by `cancel`, and timers and series that shutdown ended.
     pub cancelled: u64,
-    /// Tasks that had not started by their `expire_after`.
+    /// Tasks that had not started by their `expire_after` or `deadline`.
     pub expired: u64,
+    /// Tasks that an overloaded queue gave up on.
+    pub shed: u64,
     /// Runs of fixed-rate tasks that were left out.
     pub missed_ticks: u64,
     /// Threads that the factory has produced.

@@ -107,7 +107,7 @@ macro_rules! submission_methods {
             self.task().submit_async(f)
         }
 
-        /// Begins a task with options: priority, label, expiry, delay or key.
+        /// Begins a task with options: priority, label, expiry, delay, key, tenant or attachments.
         pub fn task(&self) -> $crate::submit::TaskBuilder<'_> {
             $crate::submit::TaskBuilder::new(self.as_spawner())
         }

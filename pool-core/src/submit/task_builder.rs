@@ -1,13 +1,13 @@
 //! Submitting a task with options.
 
-use std::hash::{BuildHasher, Hash, RandomState};
+use std::hash::Hash;
 use std::panic::Location;
-use std::sync::{Arc, LazyLock};
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use super::{RepeatError, Spawner, SubmitAsync};
 use crate::parts::Rejected;
-use crate::task::{FutureTask, Repeat, Series, Task, TaskHandle};
+use crate::task::{Attachment, FutureTask, Repeat, Series, Task, TaskHandle, TaskInfo};
 use crate::util::time;
 
 /// The options of one task, from [`task`](Spawner::task). End with any way of submitting.
@@ -28,11 +28,28 @@ pub struct TaskBuilder<'a> {
     key: Option<u64>,
     delay: Option<Duration>,
     expire_after: Option<Duration>,
+    deadline: Option<Instant>,
+    tenant: Option<u64>,
+    attachments: Vec<Attachment>,
 }
+
+// It only hands the attachments on.
+impl std::panic::UnwindSafe for TaskBuilder<'_> {}
+impl std::panic::RefUnwindSafe for TaskBuilder<'_> {}
 
 impl<'a> TaskBuilder<'a> {
     pub(crate) fn new(spawner: &'a Spawner) -> Self {
-        Self { spawner, priority: None, label: None, key: None, delay: None, expire_after: None }
+        Self {
+            spawner,
+            priority: None,
+            label: None,
+            key: None,
+            delay: None,
+            expire_after: None,
+            deadline: None,
+            tenant: None,
+            attachments: Vec::new(),
+        }
     }
 
     /// Higher runs first; the default is 0. A hint, which only a priority queue follows.
@@ -64,6 +81,28 @@ impl<'a> TaskBuilder<'a> {
         self
     }
 
+    /// Like [`expire_after`](Self::expire_after), at a given time. With both, the earlier counts.
+    pub fn deadline(mut self, deadline: Instant) -> Self {
+        self.deadline = Some(deadline);
+        self
+    }
+
+    /// Says whom the task is for. A hint, which only a fair queue follows.
+    ///
+    /// Only a 64-bit hash is kept, so name a tenant by the same type everywhere: `"a"` and a `String`
+    /// agree, but `7_u32` and `7_u64` do not.
+    pub fn tenant(mut self, tenant: impl Hash) -> Self {
+        self.tenant = Some(TaskInfo::hash_of(tenant));
+        self
+    }
+
+    /// Gives queues, policies and hooks a value to read with [`TaskInfo::attached`], in place of any
+    /// earlier one of that type.
+    pub fn attach<T: Send + Sync + 'static>(mut self, value: T) -> Self {
+        self.attachments.push(Arc::new(value));
+        self
+    }
+
     /// Holds the task back this long. Any but a delay queue refuses it as
     /// [`Unsupported`](crate::RejectReason::Unsupported).
     pub fn delay(mut self, delay: Duration) -> Self {
@@ -76,8 +115,7 @@ impl<'a> TaskBuilder<'a> {
     ///
     /// Only a 64-bit hash of the key is kept. Two keys that collide share one order.
     pub fn key(mut self, key: impl Hash) -> Self {
-        static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
-        self.key = Some(HASHER.hash_one(key));
+        self.key = Some(TaskInfo::hash_of(key));
         self
     }
 
@@ -170,14 +208,14 @@ impl<'a> TaskBuilder<'a> {
         self.execute_task(task).map(|()| handle).map_err(RepeatError::Rejected)
     }
 
-    fn apply(&self, mut task: Task) -> Task {
+    fn apply(self, mut task: Task) -> Task {
         let from_now = |wait| time::after(time::now(), wait);
         let info = &mut task.info;
         if let Some(priority) = self.priority {
             info.options_mut().priority = priority;
         }
-        if let Some(label) = &self.label {
-            info.options_mut().label = Some(label.clone());
+        if let Some(label) = self.label {
+            info.options_mut().label = Some(label);
         }
         if let Some(key) = self.key {
             info.options_mut().key = Some(key);
@@ -185,9 +223,13 @@ impl<'a> TaskBuilder<'a> {
         if let Some(delay) = self.delay {
             info.options_mut().due = Some(from_now(delay));
         }
-        if let Some(time) = self.expire_after {
-            info.options_mut().expiry = Some(from_now(time));
+        if let Some(expiry) = time::earlier(self.expire_after.map(from_now), self.deadline) {
+            info.options_mut().expiry = Some(expiry);
         }
+        if let Some(tenant) = self.tenant {
+            info.options_mut().tenant = Some(tenant);
+        }
+        self.attachments.into_iter().for_each(|value| info.attach_shared(value));
         task
     }
 }

@@ -2,8 +2,9 @@
 
 use std::any::Any;
 use std::fmt;
+use std::hash::{BuildHasher, Hash, RandomState};
 use std::panic::Location;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Instant;
 
 use crate::context;
@@ -22,11 +23,17 @@ pub(crate) struct Options {
     pub(crate) priority: i32,
     pub(crate) label: Option<Arc<str>>,
     pub(crate) key: Option<u64>,
+    pub(crate) tenant: Option<u64>,
     pub(crate) due: Option<Instant>,
     pub(crate) expiry: Option<Instant>,
     pub(crate) repeats: bool,
-    attachments: Vec<Arc<dyn Any + Send + Sync>>,
+    pub(super) queued_at: Option<Instant>,
+    pub(super) is_shed: bool,
+    pub(super) place: Option<u32>,
+    attachments: Vec<Attachment>,
 }
+
+pub(crate) type Attachment = Arc<dyn Any + Send + Sync>;
 
 impl Options {
     /// Whether only the queue can say when the task may start.
@@ -70,6 +77,37 @@ impl TaskInfo {
         self.options.as_ref()?.key
     }
 
+    /// The hash of the task's tenant.
+    #[inline]
+    pub fn tenant(&self) -> Option<u64> {
+        self.options.as_ref()?.tenant
+    }
+
+    /// What [`key`](Self::key) and [`tenant`](Self::tenant) give for this value, in this process.
+    /// The bits are well mixed and unpredictable, so a table need not hash them again.
+    pub fn hash_of(value: impl Hash) -> u64 {
+        static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+        HASHER.hash_one(value)
+    }
+
+    /// The time at which the task expires unless it has started.
+    #[inline]
+    pub fn expiry(&self) -> Option<Instant> {
+        self.options.as_ref()?.expiry
+    }
+
+    /// What a queue last gave to [`Task::set_queued_at`](crate::Task::set_queued_at).
+    #[inline]
+    pub fn queued_at(&self) -> Option<Instant> {
+        self.options.as_ref()?.queued_at
+    }
+
+    /// In [`remove_spent`](crate::BlockingQueue::remove_spent), what a queue last gave to
+    /// [`Task::set_place`](crate::Task::set_place). The task may have left that place since.
+    pub fn place(&self) -> Option<u32> {
+        self.options.as_ref()?.place
+    }
+
     /// The time before which a delayed task must not start.
     #[inline]
     pub fn due(&self) -> Option<Instant> {
@@ -84,9 +122,13 @@ impl TaskInfo {
     /// Stores a hook's state on the task, in place of any earlier value of that type. Use a type
     /// that is private to the hook.
     pub fn attach<T: Send + Sync + 'static>(&mut self, value: T) {
+        self.attach_shared(Arc::new(value));
+    }
+
+    pub(crate) fn attach_shared(&mut self, value: Attachment) {
         let attachments = &mut self.options_mut().attachments;
-        attachments.retain(|attached| !attached.is::<T>());
-        attachments.push(Arc::new(value));
+        attachments.retain(|attached| (**attached).type_id() != (*value).type_id());
+        attachments.push(value);
     }
 
     /// The value of this type that was [attached](Self::attach).
@@ -96,8 +138,8 @@ impl TaskInfo {
     }
 
     #[inline]
-    pub(crate) fn expiry(&self) -> Option<Instant> {
-        self.options.as_ref()?.expiry
+    pub(crate) fn is_shed(&self) -> bool {
+        self.options.as_ref().is_some_and(|options| options.is_shed)
     }
 
     #[inline]

@@ -11,10 +11,12 @@ mod series;
 
 use std::panic::{Location, RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
+use std::time::Instant;
 use std::{fmt, mem};
 
 pub(crate) use cell::{Claim, Finished, FutureTask, Header, Job, Joinable, Once, Ran, Ticket};
 pub use handle::{Cancellation, TaskHandle};
+pub(crate) use info::Attachment;
 pub use info::TaskInfo;
 pub use outcome::{JoinError, Outcome, Panic};
 pub(crate) use running::with_running;
@@ -121,6 +123,27 @@ impl Task {
     /// run by its joiner. Running or dropping it does nothing.
     pub fn is_spent(&self) -> bool {
         self.job().is_some_and(|job| job.header().state().is_claimed())
+    }
+
+    /// For queues: notes where the task is stored, so that
+    /// [`remove_spent`](crate::BlockingQueue::remove_spent) can find it without a search.
+    #[inline]
+    pub fn set_place(&mut self, place: u32) {
+        if let Some(job) = self.job() {
+            job.header().set_place(place);
+        }
+    }
+
+    /// For queues that wrap another: notes when the task came, for [`TaskInfo::queued_at`].
+    #[inline]
+    pub fn set_queued_at(&mut self, time: Instant) {
+        self.info.options_mut().queued_at = Some(time);
+    }
+
+    /// For queues, which may not drop a task: makes the worker that polls this one skip it, as
+    /// [`JoinError::Shed`].
+    pub fn shed(&mut self) {
+        self.info.options_mut().is_shed = true;
     }
 
     /// Leaves a task that does nothing.

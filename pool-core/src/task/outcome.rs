@@ -96,8 +96,10 @@ pub enum JoinError {
     Discarded,
     /// It was prevented by `cancel`, or is a timer or series that shutdown ended.
     Cancelled,
-    /// It had not started by its `expire_after`.
+    /// It had not started by its `expire_after` or `deadline`.
     Expired,
+    /// An overloaded queue gave up on it, because it had waited too long.
+    Shed,
 }
 
 impl JoinError {
@@ -113,6 +115,7 @@ impl fmt::Display for JoinError {
             Self::Discarded => f.write_str("the task was discarded without running"),
             Self::Cancelled => f.write_str("the task was cancelled"),
             Self::Expired => f.write_str("the task expired before it could start"),
+            Self::Shed => f.write_str("the task was shed, because the pool is overloaded"),
         }
     }
 }

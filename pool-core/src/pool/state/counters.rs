@@ -18,6 +18,7 @@ pub(crate) enum Event {
     Discarded,
     Cancelled,
     Expired,
+    Shed,
     MissedTick,
     ThreadStarted,
     SpawnFailure,
@@ -28,6 +29,7 @@ impl Event {
         match why {
             JoinError::Cancelled => Self::Cancelled,
             JoinError::Expired => Self::Expired,
+            JoinError::Shed => Self::Shed,
             JoinError::Panicked(_) | JoinError::Discarded => Self::Discarded,
         }
     }
@@ -116,6 +118,7 @@ impl Counters {
             discarded: count(Event::Discarded),
             cancelled: count(Event::Cancelled),
             expired: count(Event::Expired),
+            shed: count(Event::Shed),
             missed_ticks: count(Event::MissedTick),
             threads_started: count(Event::ThreadStarted),
             spawn_failures: count(Event::SpawnFailure),

@@ -15,7 +15,9 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Worker<'_, Q, R, H> {
     #[inline(always)]
     pub(super) fn run_task(&mut self, task: &mut Task) {
         if time::has_passed(task.info.expiry()) {
-            return self.expire(task);
+            return self.skip(task, JoinError::Expired);
+        } else if task.info.is_shed() {
+            return self.skip(task, JoinError::Shed);
         }
         match &mut task.body {
             Body::Plain(closure) => {
@@ -58,10 +60,10 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Worker<'_, Q, R, H> {
     }
 
     #[cold]
-    fn expire(&self, task: &mut Task) {
+    fn skip(&self, task: &mut Task, why: JoinError) {
         let mut info = task.info.clone();
         self.tally.set_active(false);
-        self.pool.skip(task.take(), JoinError::Expired);
+        self.pool.skip(task.take(), why);
         self.finish(&mut info);
     }
 }

@@ -2,6 +2,7 @@
 
 use std::panic::Location;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::task::Waker;
 use std::time::Instant;
 
@@ -17,13 +18,16 @@ pub(crate) struct Header {
     pub(super) state: State,
     /// The line that submitted the task, kept for hooks that hear of it through its handle.
     location: &'static Location<'static>,
+    /// Where its queue has the task, plus one; or zero.
+    place: AtomicU32,
     waiters: Mutex<Waiters>,
 }
 
 impl Header {
     #[inline]
     pub(super) fn new(scoped: bool, location: &'static Location<'static>) -> Self {
-        Self { state: State::new(scoped), location, waiters: Mutex::default() }
+        let (place, waiters) = Default::default();
+        Self { state: State::new(scoped), location, place, waiters }
     }
 
     #[inline]
@@ -66,6 +70,20 @@ impl Header {
 
     pub(crate) fn take_info(&self) -> TaskInfo {
         TaskInfo { location: self.location, options: self.waiters.lock().take_options() }
+    }
+
+    #[inline]
+    pub(in crate::task) fn set_place(&self, place: u32) {
+        self.place.store(place.wrapping_add(1), Relaxed);
+    }
+
+    /// With the task's place in its queue.
+    pub(crate) fn take_info_of_entry(&self) -> TaskInfo {
+        let mut info = self.take_info();
+        if let Some(place) = self.place.load(Relaxed).checked_sub(1) {
+            info.options_mut().place = Some(place);
+        }
+        info
     }
 
     pub(super) fn expiry(&self) -> Option<Instant> {

@@ -75,7 +75,7 @@ impl dyn Job {
     }
 
     fn skip_claimed(&self, (claimed, pool): (Claimed, Option<PoolId>), why: JoinError) {
-        let info = self.header().take_info();
+        let info = self.header().take_info_of_entry();
         if let Some(pool) = pool.and_then(owner::find) {
             contain(|| pool.skipped(&info, &why));
             dispose(pool);

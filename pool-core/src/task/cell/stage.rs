@@ -185,6 +185,7 @@ impl<W: Work> Joinable<W::Output> for FutureTask<W> {
             Stage::Error(JoinError::Discarded) => "discarded",
             Stage::Error(JoinError::Cancelled) => "cancelled",
             Stage::Error(JoinError::Expired) => "expired",
+            Stage::Error(JoinError::Shed) => "shed",
             Stage::Pending(_) | Stage::Empty => "taken",
         }
     }
