@@ -22,6 +22,11 @@ impl<Q: BlockingQueue> GuardedQueue<Q> {
         Self { queue: CachePadded::new(queue), is_broken: AtomicBool::new(false) }
     }
 
+    #[inline]
+    pub(super) fn is_broken(&self) -> bool {
+        self.is_broken.load(Relaxed)
+    }
+
     /// For calls whose panic can go to a caller that has nothing of the pool's half done.
     #[inline]
     pub(super) fn unguarded(&self) -> &Q {

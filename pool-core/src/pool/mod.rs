@@ -99,6 +99,11 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
     pub(crate) fn state(&self) -> RunState {
         self.workers.state()
     }
+
+    #[inline]
+    fn hands_off(&self) -> bool {
+        self.hands_off || self.queue.is_broken()
+    }
 }
 
 impl<Q: BlockingQueue, R: Reject, H: Hooks> Observe for Shared<Q, R, H> {

@@ -50,7 +50,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Worker<'_, Q, R, H> {
     pub(super) fn await_work(&mut self) -> Next {
         let Sleep { began, mut alarm } = self.sleep.take().expect("the worker is idle");
         let (parker, mut wake_up) = (self.handle.parker(), None);
-        let mut spins = self.pool.hands_off && self.spinner.pays();
+        let mut spins = self.pool.hands_off() && self.spinner.pays();
         while !self.handle.has_next() {
             if mem::take(&mut spins) {
                 self.spinner.spin_until(|| parker.has_token());

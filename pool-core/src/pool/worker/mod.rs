@@ -112,7 +112,7 @@ impl<'a, Q: BlockingQueue, R: Reject, H: Hooks> Worker<'a, Q, R, H> {
     /// came. A searcher cannot be handed a task, so a pool that hands tasks off does not search.
     fn search(&mut self) -> bool {
         let streak = mem::take(&mut self.streak);
-        if !self.spinner.pays() || self.pool.hands_off {
+        if !self.spinner.pays() || self.pool.hands_off() {
             return false;
         }
         self.searcher = self.searcher.take().or_else(|| self.pool.workers.begin_search());
@@ -128,7 +128,7 @@ impl<'a, Q: BlockingQueue, R: Reject, H: Hooks> Worker<'a, Q, R, H> {
     #[inline(always)]
     fn publish(&mut self, finished: Finished<'_>) {
         // Promise 7: be open to the next task before the joiner can submit it.
-        if self.pool.hands_off && self.pool.queue.readiness() != Readiness::Ready {
+        if self.pool.hands_off() && self.pool.queue.readiness() != Readiness::Ready {
             self.become_idle(Some(finished));
         } else if let Some(waiting) = finished.publish() {
             // The waker may block, and this task's end may have made the next of its key ready.
