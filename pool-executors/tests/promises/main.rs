@@ -1,6 +1,9 @@
 //! Promises 1 to 9 of `pool-core`, a module for each, with the ways in which other pools have broken
 //! them. Promise 10 needs an allocator of its own: see `footprint`.
 
+#[cfg(target_os = "linux")]
+#[path = "../footprint/isolation.rs"]
+mod isolation;
 #[path = "../kit/mod.rs"]
 mod kit;
 #[path = "../support/mod.rs"]
@@ -16,7 +19,15 @@ mod p7_free_worker;
 mod p8_ending;
 mod p9_limits;
 
+mod accounts;
+mod chains;
+mod handed_back;
 mod hooks;
 mod idleness;
+mod nesting;
+mod queue_panics;
 mod spawn_failures;
 mod surface;
+#[cfg(target_os = "linux")]
+mod system;
+mod thread_exits;

@@ -35,7 +35,15 @@ have!([Debug + Reject + Copy]: Abort, CallerRuns, Discard, DiscardOldest, Block)
 have!([Debug + Hooks + Clone]: NoHooks, Pause, Latency, Metrics, Tracing, Watchdog);
 have!([Debug + Send + Sync]: Registry, Stall, RunningTask, Repeat, Readiness, PerWorker<u8>);
 have!([UnwindSafe + RefUnwindSafe]: Pool, Spawner, TaskBuilder<'static>, JoinError, ConfigError);
-have!([UnwindSafe + RefUnwindSafe]: Panic, Outcome);
+have!([UnwindSafe + RefUnwindSafe]: Panic, Outcome, TaskHandle<Cell<u8>>, Task, Rejected);
+
+#[test]
+fn a_handle_is_joined_inside_catch_unwind() {
+    no_hang(|| {
+        let handle = single().build().unwrap().submit(|| 42).unwrap();
+        assert_eq!(std::panic::catch_unwind(move || handle.join()).unwrap().unwrap(), 42);
+    });
+}
 
 #[test]
 fn every_error_goes_into_anyhow() {
