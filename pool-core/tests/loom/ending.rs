@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pool_core::{Hooks, Pool, RunState, clock, current};
+use pool_core::{Hooks, JoinError, Pool, RunState, Task, clock, current};
 
 use crate::harness::{
     Begin, Count, FOREVER, KEEP_ALIVE, Latch, explore, failing, meanwhile, occupy, sized,
@@ -170,4 +170,23 @@ fn wait_idle_returns_when_the_tasks_are_done_and_no_sooner() {
         assert_eq!(runs.get(), 2);
         pool
     });
+}
+
+#[test]
+fn a_worker_that_joins_during_shutdown_now_does_not_hold_up_termination() {
+    for inline_joins in [true, false] {
+        explore(3, move || {
+            let pool = sized(Fifo::unbounded(), 1, 1).inline_joins(inline_joins).cold();
+            let (submitted, runs) = (Latch::new(1), Count::default());
+            let (own, tell, child) = (pool.spawner(), submitted.opener(), runs.task());
+            let parent = pool.submit(move || own.submit(child).inspect(|_| tell()).unwrap().join());
+            submitted.wait();
+            let left = pool.shutdown_now();
+            assert!(pool.await_termination(FOREVER));
+            let joined = parent.unwrap().join().unwrap();
+            assert!(matches!((joined, runs.get()), (Ok(()), 1) | (Err(JoinError::Cancelled), 0)));
+            assert!(left.iter().all(Task::is_spent));
+            pool
+        });
+    }
 }

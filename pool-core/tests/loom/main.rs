@@ -18,5 +18,6 @@ mod keys;
 mod queues;
 mod retiring;
 mod room;
+mod scopes;
 mod timers;
 mod waking;
