@@ -30,7 +30,8 @@ fn hold_exits(pool: &Spawner, workers: usize) -> (Gate, Count) {
 
 #[test]
 fn threads_exit_side_by_side_whatever_ends_them() {
-    let endings: [(fn(&Pool), usize); 4] = [
+    type End = fn(&Pool);
+    let endings: [(End, usize); 4] = [
         (Pool::shutdown, WORKERS),
         (|pool| drop(pool.shutdown_now()), WORKERS),
         (|pool| pool.set_core_timeout(true).unwrap(), WORKERS),
