@@ -8,3 +8,4 @@ mod failures;
 mod flags;
 mod output;
 mod sandbox;
+mod streams;

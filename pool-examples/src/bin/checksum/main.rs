@@ -9,6 +9,7 @@ use std::io::{self, ErrorKind};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::mpsc;
+use std::{iter, mem};
 
 use clap::Parser;
 use pool_executors::{Latency, Pool, current};
@@ -39,14 +40,31 @@ fn main() -> ExitCode {
 
 /// Fails only if the output cannot be written.
 fn hash_all(pool: &Pool, paths: &[PathBuf], report: &Report) -> io::Result<()> {
-    let files = Walk::new(paths).filter_map(|found| {
-        match found {
-            Found::File(path) => return Some(path),
-            Found::Special => report.skipped(),
-            Found::Unreadable(path, error) => report.failed(&path, error),
-        }
-        None
-    });
+    let mut walk = Walk::new(paths).peekable();
+    while walk.peek().is_some() {
+        // Streams are read in their turn, so a second one waits until the pool is done with the first.
+        let mut has_stream = false;
+        let mut may_join = |found: &Found| {
+            !matches!(found, Found::Stream(_)) || !mem::replace(&mut has_stream, true)
+        };
+        let files = iter::from_fn(|| walk.next_if(&mut may_join)).filter_map(|found| {
+            match found {
+                Found::File(path) | Found::Stream(path) => return Some(path),
+                Found::Special => report.skipped(),
+                Found::Unreadable(path, error) => report.failed(&path, error),
+            }
+            None
+        });
+        hash_together(pool, files, report)?;
+    }
+    Ok(())
+}
+
+fn hash_together(
+    pool: &Pool,
+    files: impl Iterator<Item = PathBuf>,
+    report: &Report,
+) -> io::Result<()> {
     // A dropped task takes its path with it, so the names travel beside the pool, in the same order.
     let (remember, names) = mpsc::channel();
     let files = files.inspect(|path| _ = remember.send(path.clone()));

@@ -39,7 +39,8 @@ impl Report {
         if !bar.is_hidden() {
             bar.enable_steady_tick(Duration::from_millis(100));
             // Hashing looks only a little way ahead, so the total takes a walk of its own.
-            let files = Walk::new(paths).filter(|found| matches!(found, Found::File(_)));
+            let is_read = |found: &Found| matches!(found, Found::File(_) | Found::Stream(_));
+            let files = Walk::new(paths).filter(is_read);
             let bar = bar.clone();
             thread::spawn(move || files.for_each(|_| bar.inc_length(1)));
         }

@@ -12,6 +12,9 @@ const SORTED_RUN: usize = 20_000;
 
 pub(crate) enum Found {
     File(PathBuf),
+    /// Standard input, or a pipe or device that the user names. Reading it uses it up, and two names
+    /// may lead to the same one.
+    Stream(PathBuf),
     /// A link, pipe, socket or device inside a folder. Reading one might never end.
     Special,
     Unreadable(PathBuf, io::Error),
@@ -51,11 +54,12 @@ impl Iterator for Walk {
 /// What the user names is read whatever it is, and through links, as `sha256sum` would.
 fn argument(path: PathBuf) -> Entry {
     if path.as_os_str() == STDIN {
-        return Entry::Leaf(Found::File(path));
+        return Entry::Leaf(Found::Stream(path));
     }
     match fs::metadata(&path) {
         Ok(metadata) if metadata.is_dir() => Entry::Folder(path),
-        Ok(_) => Entry::Leaf(Found::File(path)),
+        Ok(metadata) if metadata.is_file() => Entry::Leaf(Found::File(path)),
+        Ok(_) => Entry::Leaf(Found::Stream(path)),
         Err(error) => Entry::Leaf(Found::Unreadable(path, error)),
     }
 }
@@ -84,7 +88,8 @@ fn unreadable(folder: &Path, error: walkdir::Error) -> Found {
 impl Entry {
     fn path(&self) -> Option<&Path> {
         match self {
-            Self::Folder(path) | Self::Leaf(Found::File(path) | Found::Unreadable(path, _)) => {
+            Self::Folder(path)
+            | Self::Leaf(Found::File(path) | Found::Stream(path) | Found::Unreadable(path, _)) => {
                 Some(path)
             }
             Self::Leaf(Found::Special) => None,
