@@ -106,8 +106,8 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Executor<Q, R, H> {
         self.pool.prestart_core_workers()
     }
 
-    /// Frees the slots of cancelled tasks and says how many. The priority, keyed and delay queues
-    /// can do this; the lock-free ones cannot without reordering, and give 0.
+    /// Frees the slots of cancelled and expired tasks now, which the pool otherwise does when it
+    /// needs them (promise 11). Says how many it has freed in this backlog, since the last call.
     ///
     /// ```
     /// use pool_executors::{Pause, PriorityQueue};

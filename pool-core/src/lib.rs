@@ -79,8 +79,8 @@ pub use builder::Builder;
 pub use config::{ConfigError, Growth, MAX_STACK_SIZE, MAX_WORKERS};
 pub use executor::{Executor, Pool};
 pub use parts::{
-    Admission, BlockingQueue, Hooks, NoHooks, PoolView, Readiness, Reject, RejectReason, Rejected,
-    Stats,
+    Admission, BlockingQueue, Eviction, Hooks, NoHooks, PoolView, Readiness, Reject, RejectReason,
+    Rejected, Stats,
 };
 pub use pool::RunState;
 pub use submit::{

@@ -1,6 +1,6 @@
-use pool_core::{Admission, Reject, Rejected};
+use pool_core::{Admission, Eviction, Reject, Rejected};
 
-use crate::if_saturated;
+use crate::{Discard, if_saturated};
 
 /// Finding nothing to evict may only mean that workers have just emptied the queue, and others may
 /// fill it again before our next try. A queue that never has a victim must not hold us for ever.
@@ -9,8 +9,9 @@ const PATIENCE: u32 = 16;
 /// Drops queued tasks until the new one fits. Their handles and the stats say
 /// [`Discarded`](pool_core::JoinError::Discarded).
 ///
-/// The queue picks the victim: the oldest task or, in a priority queue, the least urgent. With
-/// nothing to drop, as in a handoff queue, the new task is handed back.
+/// The queue picks the victim: the oldest task or, in a priority queue, the least urgent. That may be
+/// the new task, as it is while the queue is above a lowered capacity. With nothing to drop, as in a
+/// handoff queue, the new task is handed back.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct DiscardOldest;
 
@@ -19,15 +20,17 @@ impl Reject for DiscardOldest {
         let mut task = if_saturated(rejected)?;
         let mut fruitless_rounds = 0;
         while fruitless_rounds < PATIENCE {
-            let victim = pool.evict();
+            let eviction = pool.evict_for(task.info());
             // Before the victim's hooks and destructors run, since they could take the slot.
             let admitted = pool.try_admit(task);
-            match victim {
-                Some(victim) => pool.discard(victim),
-                None => fruitless_rounds += 1,
+            let is_the_victim = matches!(eviction, Eviction::Newcomer);
+            match eviction {
+                Eviction::Victim(victim) => pool.discard(victim),
+                _ => fruitless_rounds += 1,
             }
             match admitted {
                 Ok(()) => return Ok(()),
+                Err(again) if is_the_victim => return Discard.reject(again, pool),
                 Err(again) => task = if_saturated(again)?,
             }
         }

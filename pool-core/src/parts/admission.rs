@@ -1,13 +1,17 @@
 //! What a policy may do with its pool.
 
+use std::cell::RefCell;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
 use std::{fmt, thread};
 
-use super::{RejectReason, Rejected, Stats};
+use super::{Eviction, RejectReason, Rejected, Stats};
 use crate::context::{self, PoolId};
-use crate::task::{JoinError, Task};
+use crate::task::{JoinError, Task, TaskInfo};
 use crate::util::time;
-use crate::util::wait::WaitList;
+use crate::util::unwind::Finally;
+use crate::util::wait::block_on;
 
 /// What becomes of a task that is not admitted at its first try.
 #[derive(Clone, Copy)]
@@ -28,24 +32,25 @@ pub(crate) trait Submit: Send + Sync {
     /// The one way in for a new task.
     fn execute(&self, task: Task, on_refusal: OnRefusal) -> Result<(), Rejected>;
 
-    /// Another try for a refused task, without hooks, counters or policy.
-    fn retry(&self, task: Task) -> Result<(), Rejected>;
+    /// Admits the waiter's task if it is its turn, and otherwise has `waker` woken for that.
+    fn poll_room(&self, waiter: &mut Waiter, waker: &Waker) -> Poll<Result<(), Rejected>>;
 
-    /// Woken when [`retry`](Self::retry) may succeed.
-    fn room(&self) -> &WaitList;
+    /// Gives up the waiter's place, if it has one.
+    fn stop_waiting(&self, waiter: &mut Waiter);
+
+    /// Drops a task and accounts for it.
+    fn skip(&self, task: Task, why: JoinError);
 
     fn stats(&self) -> Stats;
+}
 
-    /// One attempt of a submitter that waits for room. `None` leaves the task for the next.
-    fn retry_if_room(&self, task: &mut Option<Task>) -> Option<Result<(), Rejected>> {
-        match self.retry(task.take().expect("the wait has ended already")) {
-            Err(refused) if refused.is_saturated() => {
-                *task = Some(refused.into_task());
-                None
-            }
-            result => Some(result),
-        }
-    }
+/// A task that waits for room.
+pub(crate) struct Waiter {
+    /// Present until the wait has ended.
+    pub(crate) task: Option<Task>,
+    /// Its place in line.
+    pub(crate) number: Option<u64>,
+    pub(crate) is_future: bool,
 }
 
 /// What a policy needs as well.
@@ -54,64 +59,107 @@ pub(crate) trait Admit: Submit {
 
     fn queue_capacity(&self) -> Option<usize>;
 
-    fn evict(&self) -> Option<Task>;
+    /// Another try for a refused task, without hooks, counters or policy.
+    fn retry(&self, task: Task, has_made_room: bool) -> Result<(), Rejected>;
 
-    /// Drops a task and accounts for it.
-    fn skip(&self, task: Task, why: JoinError);
+    /// Frees a refused task from the pool, unless it has met another fate.
+    fn confirm(&self, rejected: Rejected) -> Result<(), Rejected>;
+
+    fn evict(&self, newcomer: Option<&TaskInfo>) -> Eviction;
 }
 
 /// What a policy may do with the pool. It cannot reach the queue except through admission.
 pub struct Admission<'a> {
-    pub(crate) pool: &'a dyn Admit,
+    pool: &'a dyn Admit,
     /// When the submitter's own time-out ends, if it has one.
-    pub(crate) deadline: Option<Instant>,
+    deadline: Option<Instant>,
+    /// The slot that an eviction frees is owed to nobody who waits.
+    has_made_room: AtomicBool,
 }
 
-impl Admission<'_> {
+impl<'a> Admission<'a> {
+    pub(crate) fn new(pool: &'a dyn Admit, deadline: Option<Instant>) -> Self {
+        Self { pool, deadline, has_made_room: AtomicBool::new(false) }
+    }
+
     /// Tries to admit the task again, without waiting.
     ///
     /// # Errors
     ///
     /// Gives it back with the reason.
     pub fn try_admit(&self, task: Task) -> Result<(), Rejected> {
-        self.pool.retry(task)
+        self.pool.retry(task, self.has_made_room.swap(false, Relaxed))
     }
 
-    /// Admits the task as soon as there is room.
+    /// Admits the task as soon as there is room and it is its turn (promise 12). A task that expires
+    /// or is cancelled meanwhile has met its fate, and ends the wait without an error.
     ///
     /// # Errors
     ///
     /// [`TimedOut`](RejectReason::TimedOut), [`WouldDeadlock`](RejectReason::WouldDeadlock) if the
     /// caller is one of this pool's workers, or any reason for which waiting is no cure.
-    pub fn admit_within(&self, task: Task, timeout: Duration) -> Result<(), Rejected> {
-        let mut task = Some(task);
-        let mut attempt = || self.pool.retry_if_room(&mut task);
+    pub fn admit_within(&self, mut task: Task, timeout: Duration) -> Result<(), Rejected> {
         let deadline = time::earlier(time::deadline(timeout), self.deadline);
-        let (result, reason) = if context::is_inside(self.pool.id()) {
-            (attempt(), RejectReason::WouldDeadlock)
+        let may_wait = !context::is_inside(self.pool.id());
+        for yields_left in (0..=if may_wait { self.yields() } else { 0 }).rev() {
+            match self.try_admit(task) {
+                Err(full) if full.is_saturated() => task = full.into_task(),
+                result => return result,
+            }
+            if yields_left > 0 {
+                thread::yield_now();
+            }
+        }
+        if may_wait {
+            self.wait(task, deadline)
         } else {
-            let quick = self.give_way_to_workers(&mut attempt);
-            let result = quick.or_else(|| self.pool.room().wait(deadline, attempt));
-            (result, RejectReason::TimedOut)
-        };
-        result.unwrap_or_else(|| Err(Rejected::new(task.expect("it was refused"), reason)))
+            Err(Rejected::new(task, RejectReason::WouldDeadlock))
+        }
     }
 
-    /// Behind a long queue, lets the workers have this core a few times. They free many slots
-    /// meanwhile, which is far cheaper than being woken for each. Behind a short one, they would run
-    /// dry while a yield cost us a time slice.
-    fn give_way_to_workers<T>(&self, mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
+    /// Behind a long queue, a submitter lets the workers have its core a few times. They free many
+    /// slots meanwhile, which is far cheaper than being woken for each. Behind a short one, they
+    /// would run dry while a yield cost it a time slice.
+    fn yields(&self) -> u32 {
         const LONG_QUEUE: usize = 64;
-        let yields = if self.pool.queue_capacity() >= Some(LONG_QUEUE) { 4 } else { 0 };
-        (0..yields).find_map(|_| {
-            thread::yield_now();
-            attempt()
+        if self.pool.queue_capacity() >= Some(LONG_QUEUE) { 4 } else { 0 }
+    }
+
+    fn wait(&self, task: Task, deadline: Option<Instant>) -> Result<(), Rejected> {
+        let job = task.job().cloned();
+        let waiter = RefCell::new(Waiter { task: Some(task), number: None, is_future: false });
+        let _leave = Finally(|| self.pool.stop_waiting(&mut waiter.borrow_mut()));
+        let mut watch = None;
+        let result = block_on(deadline, |parker| {
+            watch.get_or_insert_with(|| job.as_ref().map(|job| job.header().watch(parker)));
+            match self.pool.poll_room(&mut waiter.borrow_mut(), &Waker::from(parker.clone())) {
+                Poll::Ready(result) => Some(result),
+                Poll::Pending => None,
+            }
+        });
+        result.unwrap_or_else(|| {
+            let task = waiter.borrow_mut().task.take().expect("it was not admitted");
+            self.pool.confirm(Rejected::new(task, RejectReason::TimedOut))
         })
     }
 
     /// Takes the queue's choice of victim out of it. `None` if it is empty or the pool is shut down.
     pub fn evict(&self) -> Option<Task> {
-        self.pool.evict()
+        match self.evict_for_any(None) {
+            Eviction::Victim(victim) => Some(victim),
+            Eviction::Newcomer | Eviction::Nothing => None,
+        }
+    }
+
+    /// Asks the queue what to sacrifice so that `newcomer` fits, and takes that out of it.
+    pub fn evict_for(&self, newcomer: &TaskInfo) -> Eviction {
+        self.evict_for_any(Some(newcomer))
+    }
+
+    fn evict_for_any(&self, newcomer: Option<&TaskInfo>) -> Eviction {
+        let eviction = self.pool.evict(newcomer);
+        self.has_made_room.fetch_or(matches!(eviction, Eviction::Victim(_)), Relaxed);
+        eviction
     }
 
     /// Drops a task where [`Stats::discarded`], the hooks and its handle show it.

@@ -53,7 +53,7 @@ pub trait Hooks: Send + Sync + 'static {
     /// A task was not admitted at its first try. Called before the policy, which may yet save it.
     fn rejected(&self, _task: &TaskInfo, _reason: RejectReason) {}
 
-    /// A task was discarded, cancelled or expired, and will never run.
+    /// A task was discarded, cancelled, expired or shed, and will never run.
     fn skipped(&self, _task: &TaskInfo, _why: &JoinError) {}
 
     /// Called on a new worker's thread, before its first task.

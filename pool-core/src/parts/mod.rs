@@ -7,9 +7,9 @@ mod reject;
 mod stats;
 
 pub use admission::Admission;
-pub(crate) use admission::{Admit, OnRefusal, Submit};
+pub(crate) use admission::{Admit, OnRefusal, Submit, Waiter};
 pub use hooks::{Hooks, NoHooks};
-pub use queue::{BlockingQueue, Readiness};
+pub use queue::{BlockingQueue, Eviction, Readiness};
 pub use reject::{Reject, RejectReason, Rejected};
 pub(crate) use stats::Observe;
 pub use stats::{PoolView, Stats};

@@ -220,6 +220,25 @@ pub enum Readiness {
     Nothing,
 }
 
+/// What a full queue gives up for a newcomer.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub enum Eviction {
+    /// This task, which has been taken out of the queue.
+    Victim(Task),
+    /// None of its tasks: the newcomer is the one to drop.
+    Newcomer,
+    /// It has nothing to give up.
+    #[default]
+    Nothing,
+}
+
+impl From<Option<Task>> for Eviction {
+    fn from(victim: Option<Task>) -> Self {
+        victim.map_or(Self::Nothing, Self::Victim)
+    }
+}
+
 macro_rules! forward {
     ($(fn $method:ident(&self $(, $argument:ident: $type:ty)?) $(-> $output:ty)?;)+) => {$(
         fn $method(&self $(, $argument: $type)?) $(-> $output)? {

@@ -139,10 +139,8 @@ impl Rejected {
         self.task.skip_if_scoped();
     }
 
-    /// Frees the task from the pool that refused it. If it has meanwhile been cancelled or run by a
-    /// joiner, that is its one fate (promise 3), and the refusal is void.
-    pub(crate) fn confirm(self) -> Result<(), Self> {
-        if self.task.unbind() { Err(self) } else { Ok(()) }
+    pub(crate) fn task(&self) -> &Task {
+        &self.task
     }
 }
 

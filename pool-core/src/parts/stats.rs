@@ -28,9 +28,10 @@ pub struct Stats {
     pub panicked: u64,
     /// Tasks not admitted at their first try, whatever became of them.
     pub rejected: u64,
-    /// Tasks dropped by a policy, or because no thread could be had for them.
+    /// Tasks dropped by a policy, from `shutdown_now`'s list, or for want of a thread or of stack.
     pub discarded: u64,
-    /// Tasks prevented by `cancel`, and timers and series that shutdown ended.
+    /// Tasks prevented by `cancel`, futures dropped while they waited for room, and timers and series
+    /// that shutdown ended.
     pub cancelled: u64,
     /// Tasks that had not started by their `expire_after` or `deadline`.
     pub expired: u64,

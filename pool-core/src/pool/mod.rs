@@ -17,8 +17,6 @@ mod worker;
 
 use std::sync::{Arc, Weak};
 
-use crossbeam_utils::CachePadded;
-
 pub use state::RunState;
 pub(crate) use state::{Factory, Limits, Threads};
 
@@ -28,7 +26,7 @@ use crate::task::owner::Registration;
 use crate::util::unwind::contain;
 use crate::util::wait::{Spin, WaitList};
 use guarded_queue::GuardedQueue;
-use state::{Counters, Gate, Reaper, Workers};
+use state::{Clock, Counters, DeadEntries, Gate, Reaper, Room, Workers};
 
 /// What a builder decides, apart from the three parts.
 pub(crate) struct Plan {
@@ -57,8 +55,9 @@ pub(crate) struct Shared<Q, R, H> {
     reaper: Reaper,
     gate: Gate,
     counters: Counters,
-    /// Submitters that wait for room.
-    room: CachePadded<WaitList>,
+    dead: DeadEntries,
+    clock: Clock,
+    room: Room,
     /// Tasks in `current::sleep`.
     sleeping_tasks: WaitList,
 }
@@ -79,7 +78,9 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
             threads: plan.threads,
             gate: Gate::default(),
             counters: Counters::default(),
-            room: CachePadded::default(),
+            dead: DeadEntries::default(),
+            clock: Clock::default(),
+            room: Room::default(),
             sleeping_tasks: WaitList::default(),
         });
         let view = PoolView { name: pool.threads.name().clone(), pool: pool.me.clone() };
@@ -121,7 +122,8 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Observe for Shared<Q, R, H> {
             keep_alive: retirement.keep_alive,
             core_timeout: retirement.core_timeout,
             queue_capacity: self.queue.capacity(),
-            ..self.counters.read(|| self.queue.len())
+            waiting_submitters: self.room.waiting(),
+            ..self.counters.read(|| self.queued())
         }
     }
 

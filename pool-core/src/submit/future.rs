@@ -1,19 +1,19 @@
 //! Backpressure for async code.
 
 use std::pin::Pin;
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Poll, Waker, ready};
 use std::{fmt, mem};
 
 use super::Spawner;
-use crate::parts::Rejected;
-use crate::task::{Task, TaskHandle};
-use crate::util::wait::Place;
+use crate::parts::{Rejected, Waiter};
+use crate::task::{JoinError, Task, TaskHandle};
 
 /// The future of [`submit_async`](Spawner::submit_async): it waits for room in the pool, on any
 /// runtime, and yields the task's handle.
 ///
-/// Nothing is submitted until it is polled. Dropping it before it is ready drops the task, and any
-/// room that it was woken for goes to the next waiter. It fails for the reasons that waiting cannot
+/// Nothing is submitted until it is polled. Waiters are served in order of arrival (promise 12).
+/// Dropping it before it is ready drops the task, which counts as cancelled. A task that expires
+/// meanwhile ends the wait, with a handle that says so. It fails for the reasons that waiting cannot
 /// cure, such as shutdown.
 ///
 /// ```
@@ -28,29 +28,29 @@ use crate::util::wait::Place;
 #[must_use = "nothing is submitted until the future is awaited"]
 pub struct SubmitAsync<T> {
     spawner: Spawner,
-    task: Option<Task>,
+    waiter: Waiter,
     handle: Option<TaskHandle<T>>,
     first_try: bool,
-    place: Place,
 }
 
 impl<T> SubmitAsync<T> {
     pub(super) fn new(spawner: Spawner, task: Task, handle: TaskHandle<T>) -> Self {
-        let (task, handle, place) = (Some(task), Some(handle), Place::default());
-        Self { spawner, task, handle, first_try: true, place }
+        let waiter = Waiter { task: Some(task), number: None, is_future: true };
+        Self { spawner, waiter, handle: Some(handle), first_try: true }
     }
 
-    fn admit(&mut self, waker: &Waker) -> Option<Result<(), Rejected>> {
+    fn admit(&mut self, waker: &Waker) -> Poll<Result<(), Rejected>> {
         if mem::take(&mut self.first_try) {
-            match self.spawner.try_execute_task(self.task.take()?) {
-                Err(refused) if refused.is_saturated() => {
-                    self.task = Some(refused.into_task());
-                }
-                result => return Some(result),
+            match self.spawner.try_execute_task(self.waiter.task.take().expect("it is new")) {
+                Err(full) if full.is_saturated() => self.waiter.task = Some(full.into_task()),
+                result => return Poll::Ready(result),
             }
         }
-        let pool = self.spawner.pool();
-        pool.room().poll(&mut self.place, waker, || pool.retry_if_room(&mut self.task))
+        if let Some((job, _)) = self.waiter.task.as_ref().and_then(Task::expiring_job) {
+            // If it is too late for the waker, the pool finds the task spent.
+            let _ = job.header().set_waker(waker.clone());
+        }
+        self.spawner.pool().poll_room(&mut self.waiter, waker)
     }
 }
 
@@ -61,21 +61,27 @@ impl<T> Future for SubmitAsync<T> {
     type Output = Result<TaskHandle<T>, Rejected>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let Some(result) = self.admit(context.waker()) else {
-            return Poll::Pending;
-        };
+        let result = ready!(self.admit(context.waker()));
         Poll::Ready(result.map(|()| self.handle.take().expect("it is ready only once")))
     }
 }
 
 impl<T> Drop for SubmitAsync<T> {
     fn drop(&mut self) {
-        self.spawner.pool().room().leave(&mut self.place);
+        if self.waiter.number.is_some() {
+            let pool = self.spawner.pool();
+            pool.stop_waiting(&mut self.waiter);
+            self.waiter
+                .task
+                .take()
+                .into_iter()
+                .for_each(|task| pool.skip(task, JoinError::Cancelled));
+        }
     }
 }
 
 impl<T> fmt::Debug for SubmitAsync<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("SubmitAsync").field(&self.task).finish()
+        f.debug_tuple("SubmitAsync").field(&self.waiter.task).finish()
     }
 }

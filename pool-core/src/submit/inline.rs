@@ -1,26 +1,20 @@
 //! The stand-in for a pool behind [`Spawner::inline`](crate::Spawner::inline).
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::task::{Poll, Waker};
 
-use crate::parts::{OnRefusal, RejectReason, Rejected, Stats, Submit};
-use crate::task::Task;
+use crate::parts::{OnRefusal, RejectReason, Rejected, Stats, Submit, Waiter};
+use crate::task::{JoinError, Task};
 use crate::util::unwind::Finally;
-use crate::util::wait::WaitList;
 
 #[derive(Default)]
 pub(super) struct Inline {
     completed: AtomicU64,
     rejected: AtomicU64,
-    /// Stays empty, since there is always room.
-    room: WaitList,
 }
 
 impl Submit for Inline {
     fn execute(&self, task: Task, _: OnRefusal) -> Result<(), Rejected> {
-        self.retry(task)
-    }
-
-    fn retry(&self, task: Task) -> Result<(), Rejected> {
         if task.info().is_ordered() {
             self.rejected.fetch_add(1, Relaxed);
             return Err(Rejected::new(task, RejectReason::Unsupported));
@@ -33,9 +27,13 @@ impl Submit for Inline {
         Ok(())
     }
 
-    fn room(&self) -> &WaitList {
-        &self.room
+    fn poll_room(&self, _: &mut Waiter, _: &Waker) -> Poll<Result<(), Rejected>> {
+        unreachable!("there is always room")
     }
+
+    fn stop_waiting(&self, _: &mut Waiter) {}
+
+    fn skip(&self, _: Task, _: JoinError) {}
 
     fn stats(&self) -> Stats {
         Stats {

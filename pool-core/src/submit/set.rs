@@ -19,7 +19,7 @@ use crate::util::wait::WaitList;
 /// As an iterator it blocks for the next result, and ends when the set is empty. Each result comes
 /// with the number that [`insert`](Self::insert) gave. Like [`join`](TaskHandle::join), a worker
 /// runs unstarted members of its own pool rather than wait for them. Dropping the set drops its
-/// handles. A member that expires comes out when a worker reaches it.
+/// handles.
 ///
 /// ```
 /// let pool = pool_executors::fixed(2).build()?;

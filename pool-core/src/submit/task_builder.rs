@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::{RepeatError, Spawner, SubmitAsync};
 use crate::parts::Rejected;
-use crate::task::{Attachment, FutureTask, Repeat, Series, Task, TaskHandle, TaskInfo};
+use crate::task::{Attachment, FutureTask, Kind, Repeat, Series, Task, TaskHandle, TaskInfo};
 use crate::util::time;
 
 /// The options of one task, from [`task`](Spawner::task). End with any way of submitting.
@@ -202,7 +202,7 @@ impl<'a> TaskBuilder<'a> {
         let due = time::after(time::now(), self.delay.take().unwrap_or_default());
         let series = Series::new(f, repeat, due).ok_or(RepeatError::ZeroPeriod)?;
         let (mut task, handle) =
-            Task::from_cell(Arc::new(FutureTask::new(series, Location::caller())));
+            Task::from_cell(Arc::new(FutureTask::new(series, Kind::Handle, Location::caller())));
         let options = task.info.options_mut();
         (options.due, options.repeats) = (Some(due), true);
         self.execute_task(task).map(|()| handle).map_err(RepeatError::Rejected)
@@ -229,7 +229,13 @@ impl<'a> TaskBuilder<'a> {
         if let Some(tenant) = self.tenant {
             info.options_mut().tenant = Some(tenant);
         }
-        self.attachments.into_iter().for_each(|value| info.attach_shared(value));
+        for value in self.attachments {
+            info.attach_shared(value);
+            info.options_mut().is_opaque = true;
+        }
+        if info.expiry().is_some() {
+            task.give_cell();
+        }
         task
     }
 }

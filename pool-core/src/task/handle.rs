@@ -110,8 +110,7 @@ impl<T> TaskHandle<T> {
     /// Prevents the task if it has not started, and otherwise asks it to stop: see
     /// [`current`](crate::current). A series ends after the run that is under way.
     ///
-    /// A prevented task keeps its slot in the queue until a worker reaches it or
-    /// [`purge`](crate::Executor::purge) removes it. A delayed one leaves at once.
+    /// A prevented task takes no room in its pool (promise 11).
     pub fn cancel(&self) -> Cancellation {
         self.share_job().cancel()
     }
@@ -163,8 +162,6 @@ impl<T> TaskHandle<T> {
     }
 }
 
-/// A future has no timer, so a task that expires in the queue is noticed at the next poll or when
-/// a worker reaches it.
 impl<T> Future for TaskHandle<T> {
     type Output = Result<T, JoinError>;
 

@@ -27,6 +27,8 @@ pub(crate) struct Options {
     pub(crate) due: Option<Instant>,
     pub(crate) expiry: Option<Instant>,
     pub(crate) repeats: bool,
+    /// Its submitter has attached something, which only the queue can interpret.
+    pub(crate) is_opaque: bool,
     pub(super) queued_at: Option<Instant>,
     pub(super) is_shed: bool,
     pub(super) place: Option<u32>,
@@ -135,6 +137,16 @@ impl TaskInfo {
     pub fn attached<T: Send + Sync + 'static>(&self) -> Option<&T> {
         let mut attachments = self.options.as_ref()?.attachments.iter();
         attachments.find_map(|attached| attached.downcast_ref())
+    }
+
+    /// The same for tasks that a queue has no reason to tell apart. `None` if there is no telling.
+    pub(crate) fn class(&self) -> Option<u64> {
+        let Some(options) = &self.options else { return Some(0) };
+        options.key.or(options.tenant).or_else(|| match (options.priority, &options.label) {
+            _ if options.is_opaque => None,
+            (0, None) => Some(0),
+            hints => Some(Self::hash_of(hints)),
+        })
     }
 
     #[inline]

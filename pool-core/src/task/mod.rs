@@ -14,7 +14,9 @@ use std::sync::Arc;
 use std::time::Instant;
 use std::{fmt, mem};
 
-pub(crate) use cell::{Claim, Finished, FutureTask, Header, Job, Joinable, Once, Ran, Ticket};
+pub(crate) use cell::{
+    Binding, Claim, Finished, FutureTask, Header, Job, Joinable, Kind, Once, Ran, Ticket,
+};
 pub use handle::{Cancellation, TaskHandle};
 pub(crate) use info::Attachment;
 pub use info::TaskInfo;
@@ -86,7 +88,7 @@ impl Task {
         f: impl FnOnce() -> T + Send + 'static,
         location: &'static Location<'static>,
     ) -> (Self, TaskHandle<T>) {
-        Self::from_cell(Arc::new(FutureTask::new(Once(f), location)))
+        Self::from_cell(Arc::new(FutureTask::new(Once(f), Kind::Handle, location)))
     }
 
     #[inline]
@@ -151,22 +153,29 @@ impl Task {
         mem::replace(self, Self::new(|| ()))
     }
 
-    /// Tells the task's handle which pool has it.
-    #[inline(always)]
-    pub(crate) fn bind(&self, pool: PoolId) {
-        if let Some(job) = self.job() {
-            job.header().bind(pool, &self.info);
+    /// Moves a plain closure into a result cell, where it can be reached from outside the task.
+    pub(crate) fn give_cell(&mut self) {
+        if let Body::Plain(closure) = &mut self.body {
+            let mut closure = mem::replace(closure, Closure::new(|| ()));
+            let cell =
+                FutureTask::new(Once(move || closure.call()), Kind::Plain, self.info.location);
+            self.body = Body::Joinable(Ticket(Arc::new(cell)));
         }
+    }
+
+    /// Tells the task's cell which pool has it. False if the task has met another fate.
+    #[inline(always)]
+    pub(crate) fn bind(&self, pool: PoolId, binding: Binding) -> bool {
+        self.job().is_none_or(|job| job.header().bind(pool, binding, &self.info))
+    }
+
+    pub(crate) fn expiring_job(&self) -> Option<(&Arc<dyn Job>, Instant)> {
+        self.job().zip(self.info.expiry())
     }
 
     /// Undoes [`bind`](Self::bind), and says whether the task is still there to be run.
     pub(crate) fn unbind(&self) -> bool {
         self.job().is_none_or(|job| job.header().unbind())
-    }
-
-    /// Frees the task for `shutdown_now` to give out. False if it has met another fate.
-    pub(crate) fn hand_back(&self) -> bool {
-        self.job().is_none_or(|job| job.header().hand_back())
     }
 
     /// A task that borrows must not be left to whoever gets it back.

@@ -19,8 +19,8 @@ use crate::util::wait::{Spin, WaitList};
 pub(crate) trait Owner: Send + Sync {
     fn id(&self) -> PoolId;
 
-    /// Accounts for a task that was skipped through its handle.
-    fn skipped(&self, task: &TaskInfo, why: &JoinError);
+    /// Accounts for a task that was skipped through its handle, or dropped.
+    fn skipped(&self, job: &dyn Job, task: &TaskInfo, why: &JoinError, leaves_entry: bool);
 
     /// Runs a job that the calling worker joins, if the pool allows that and nobody has begun it.
     fn run_inline(&self, job: &(dyn Job + 'static));

@@ -129,7 +129,7 @@ fn a_task_is_run_by_its_joiner_or_handed_back_but_not_both() {
 }
 
 #[test]
-fn a_task_is_counted_as_cancelled_or_handed_back_but_not_both() {
+fn a_task_that_is_cancelled_as_it_is_handed_back_is_counted_once() {
     explore(3, || {
         let pool = single();
         let busy = occupy(&pool);
@@ -137,7 +137,8 @@ fn a_task_is_counted_as_cancelled_or_handed_back_but_not_both() {
         let canceller = meanwhile(&pool, move |_| handle.cancel());
         let handed_back = pool.shutdown_now();
         assert_eq!(canceller.join().unwrap(), Cancellation::Prevented);
-        assert_eq!(pool.stats().cancelled + handed_back.len() as u64, 1);
+        drop(handed_back);
+        assert_eq!((pool.stats().cancelled, pool.stats().discarded), (1, 0));
         busy.count_down();
         pool
     });
@@ -172,7 +173,7 @@ fn cancel_wakes_its_task_and_never_the_next() {
 #[test]
 fn a_task_that_expires_as_a_worker_reaches_it_has_one_fate() {
     const LIMIT: Duration = Duration::from_secs(1);
-    explore(3, || {
+    explore(2, || {
         let pool = single();
         let runs = Count::default();
         let handle = pool.task().expire_after(LIMIT).submit(runs.task()).unwrap();

@@ -123,3 +123,41 @@ impl BlockingQueue for Timers {
         self.remove(|task| task.info().repeats())
     }
 }
+
+/// A bounded queue under a lock, which can purge and holds one task of each tenant at most.
+pub(crate) struct Purging(usize, Mutex<Vec<Task>>);
+
+impl Purging {
+    pub(crate) fn bounded(capacity: usize) -> Self {
+        Self(capacity, Mutex::default())
+    }
+}
+
+impl BlockingQueue for Purging {
+    fn offer(&self, task: Task) -> Result<(), Task> {
+        let (mut tasks, tenant) = (self.1.lock().unwrap(), task.info().tenant());
+        let has_one = tenant.is_some() && tasks.iter().any(|other| other.info().tenant() == tenant);
+        if has_one || tasks.len() == self.0 {
+            return Err(task);
+        }
+        tasks.push(task);
+        Ok(())
+    }
+
+    fn poll(&self) -> Option<Task> {
+        let mut tasks = self.1.lock().unwrap();
+        (!tasks.is_empty()).then(|| tasks.remove(0))
+    }
+
+    fn len(&self) -> usize {
+        self.1.lock().unwrap().len()
+    }
+
+    fn capacity(&self) -> Option<usize> {
+        Some(self.0)
+    }
+
+    fn purge(&self) -> Vec<Task> {
+        self.1.lock().unwrap().extract_if(.., |task| task.is_spent()).collect()
+    }
+}

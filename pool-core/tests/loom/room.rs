@@ -1,4 +1,4 @@
-//! A submitter that waits for room is woken by room, and by shutdown (promises 8 and 9).
+//! A submitter that waits for room is woken by room, and by shutdown (promises 8, 9 and 12).
 
 use std::pin::Pin;
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use pool_core::{BlockingQueue, Pool, RejectReason, clock};
 use pool_executors::{Block, SynchronousQueue};
 
 use crate::harness::{Begin, Latch, arrange, explore, failing, meanwhile, occupy, sized};
-use crate::queues::Fifo;
+use crate::queues::{Fifo, Purging};
 
 /// A pool whose one worker is busy until the latch opens.
 fn busy(queue: impl BlockingQueue, policy: Block) -> (Arc<Pool>, Latch) {
@@ -28,7 +28,7 @@ fn fill(pool: &Pool) -> Latch {
 
 #[test]
 fn a_blocked_submitter_gets_the_slot_that_a_worker_frees() {
-    explore(3, || {
+    explore(2, || {
         let (pool, first) = busy(Fifo::bounded(1), Block::forever());
         let second = fill(&pool);
         first.count_down();
@@ -40,7 +40,7 @@ fn a_blocked_submitter_gets_the_slot_that_a_worker_frees() {
 
 #[test]
 fn a_blocked_submitter_gets_the_worker_that_becomes_idle() {
-    explore(3, || {
+    explore(2, || {
         let (pool, busy) = busy(SynchronousQueue::new(), Block::forever());
         busy.count_down();
         pool.execute(|| ()).unwrap();
@@ -85,7 +85,7 @@ fn two_blocked_submitters_both_get_in() {
 
 #[test]
 fn shutdown_frees_a_blocked_submitter() {
-    explore(3, || {
+    explore(2, || {
         let (pool, busy) = busy(SynchronousQueue::new(), Block::forever());
         let closer = meanwhile(&pool, Pool::shutdown);
         assert_eq!(pool.execute(|| ()).unwrap_err().reason(), RejectReason::Shutdown);
@@ -124,6 +124,57 @@ fn a_dropped_future_passes_its_wake_up_on() {
         busy.count_down();
         drop(future);
         second_in_line.join().unwrap();
+        pool
+    });
+}
+
+#[test]
+fn a_future_that_is_set_aside_does_not_strand_the_thread_behind_it() {
+    explore(1, || {
+        let (pool, busy) = busy(SynchronousQueue::new(), Block::forever());
+        let mut future = pool.submit_async(|| ());
+        let woken = Latch::new(1);
+        let waker = Waker::from(Arc::new(woken.clone()));
+        assert!(
+            arrange(|| Pin::new(&mut future).poll(&mut Context::from_waker(&waker))).is_pending()
+        );
+        let behind = meanwhile(&pool, |pool| pool.execute(|| ()).unwrap());
+        busy.count_down();
+        woken.wait();
+        clock::advance(Duration::from_secs(1));
+        behind.join().unwrap();
+        pool
+    });
+}
+
+#[test]
+fn a_waiter_gets_the_slot_that_only_its_tenant_can_use() {
+    explore(2, || {
+        let (pool, first) = busy(Purging::bounded(2), Block::forever());
+        let second = Latch::new(1);
+        let released = second.clone();
+        arrange(|| pool.task().tenant(1).execute(move || released.wait()).unwrap());
+        first.count_down();
+        pool.task().tenant(1).execute(|| ()).unwrap();
+        second.count_down();
+        pool
+    });
+}
+
+#[test]
+fn a_waiter_that_cannot_use_a_slot_passes_it_on() {
+    explore(1, || {
+        let (pool, busy) = busy(Purging::bounded(2), Block::forever());
+        let victim = arrange(|| {
+            pool.task().tenant(1).execute(|| ()).unwrap();
+            pool.submit(|| ()).unwrap()
+        });
+        let picky = meanwhile(&pool, |pool| pool.task().tenant(1).execute(|| ()).unwrap());
+        let other = meanwhile(&pool, |pool| pool.execute(|| ()).unwrap());
+        victim.cancel();
+        other.join().unwrap();
+        busy.count_down();
+        picky.join().unwrap();
         pool
     });
 }

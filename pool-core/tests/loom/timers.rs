@@ -32,7 +32,7 @@ fn a_new_earliest_timer_is_not_slept_through() {
 }
 
 #[test]
-fn a_timekeeper_that_takes_a_task_passes_the_watch_on() {
+fn a_leader_that_takes_a_task_passes_the_lead_on() {
     explore(2, || {
         let pool = sized(Timers::default(), 2, 2).asleep();
         let (started, met) = (Latch::new(1), Latch::new(2));
@@ -51,7 +51,7 @@ fn a_timekeeper_that_takes_a_task_passes_the_watch_on() {
 }
 
 #[test]
-fn a_timekeeper_that_is_handed_a_task_passes_the_watch_on() {
+fn a_leader_that_is_handed_a_task_passes_the_lead_on() {
     explore(2, || {
         let pool = sized(Timers::default(), 2, 2).growth(Growth::ThreadsFirst).asleep();
         let met = Latch::new(2);
@@ -64,7 +64,7 @@ fn a_timekeeper_that_is_handed_a_task_passes_the_watch_on() {
 }
 
 #[test]
-fn a_timekeeper_that_is_dismissed_passes_the_watch_on() {
+fn a_leader_that_is_dismissed_passes_the_lead_on() {
     explore(2, || {
         let pool = sized(Timers::default(), 2, 2).asleep();
         let ran = Latch::new(1);

@@ -3,13 +3,10 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use pool_executors::{
-    Admission, ArrayQueue, Cancellation, KeyedQueue, LinkedQueue, PriorityQueue, RejectReason,
-    Rejected, Task, current, fixed, single,
-};
+use pool_executors::{Admission, ArrayQueue, Cancellation, Rejected, Task, current, fixed, single};
 
 use crate::fixtures::{Busy, DISTANT, Log, MOMENT, fate, holding, poll};
-use crate::support::{AnyQueue, Count, Gate, PATIENCE, no_hang, storing_queues};
+use crate::support::{Count, Gate, PATIENCE, bounded_queues, no_hang, storing_queues};
 
 /// A task that meets the test at `started`, sleeps, and says whether it was asked to stop.
 fn sleeper(started: &Gate) -> impl FnOnce() -> bool + Send + use<> {
@@ -208,9 +205,7 @@ fn a_task_cancelled_while_it_is_being_evicted_is_counted_once() {
 #[test]
 fn purge_frees_the_slots_of_cancelled_tasks_and_keeps_the_order_of_the_rest() {
     no_hang(|| {
-        let queues: [AnyQueue; 2] =
-            [Box::new(PriorityQueue::bounded(4)), Box::new(KeyedQueue::bounded(4))];
-        for queue in queues {
+        for queue in bounded_queues(4) {
             let (pool, log, wakes) = (Busy::on(queue), Log::default(), Count::new());
             let handles = [1, 2, 3, 4].map(|number| pool.submit(log.task(number)).unwrap());
             let mut waiting = pool.submit_async(log.task(5));
@@ -223,22 +218,6 @@ fn purge_frees_the_slots_of_cancelled_tasks_and_keeps_the_order_of_the_rest() {
             pool.execute(log.task(6)).unwrap();
             pool.release();
             assert_eq!((log.read(), pool.stats().cancelled), (vec![2, 4, 5, 6], 2));
-        }
-    });
-}
-
-#[test]
-fn a_lock_free_queue_keeps_a_cancelled_slot_until_a_worker_reaches_it() {
-    no_hang(|| {
-        let queues: [AnyQueue; 2] =
-            [Box::new(ArrayQueue::new(1)), Box::new(LinkedQueue::bounded(1))];
-        for queue in queues {
-            let pool = Busy::on(queue);
-            pool.submit(|| ()).unwrap().cancel();
-            assert_eq!(pool.purge(), 0);
-            assert_eq!(pool.execute(|| ()).unwrap_err().reason(), RejectReason::Saturated);
-            pool.release();
-            pool.execute(|| ()).unwrap();
         }
     });
 }

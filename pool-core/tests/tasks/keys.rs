@@ -107,7 +107,8 @@ fn a_panic_a_cancel_or_an_expiry_does_not_stall_a_key() {
             line[0].cancel();
             line[2].cancel();
             if purges {
-                assert_eq!(pool.purge(), 2);
+                pool.purge();
+                assert_eq!(pool.stats().queued, 2);
             }
             pool.release();
             let fates = line.map(|handle| fate(handle.join()));

@@ -133,14 +133,14 @@ fn an_evicted_task_ends_its_borrow() {
 }
 
 #[test]
-fn a_cancelled_task_stays_queued_after_the_scope_with_nothing_in_it() {
+fn the_entry_of_a_cancelled_task_outlives_the_scope_with_nothing_in_it() {
     no_hang(|| {
         for queue in storing_queues(1) {
             let pool = Busy::on(queue);
             let found = lending(1, |lender| {
                 pool.scope(|scope| scope.submit(slow(lender)).unwrap().cancel())
             });
-            assert_eq!((found, pool.stats().queued), (Cancellation::Prevented, 1));
+            assert_eq!((found, pool.stats().queued), (Cancellation::Prevented, 0));
             pool.release();
             assert_eq!(pool.stats().completed, 1);
         }

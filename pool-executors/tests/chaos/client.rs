@@ -7,10 +7,12 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use futures_lite::future::{block_on, poll_once};
-use pool_executors::{Pool, Repeat, RepeatError, Stats, TaskBuilder, TaskHandle, TaskSet};
+use pool_executors::{
+    Pool, Repeat, RepeatError, Stats, SubmitAsync, TaskBuilder, TaskHandle, TaskSet,
+};
 
 use crate::faults::survive;
-use crate::ledger::{Event, Ledger, Mark};
+use crate::ledger::Ledger;
 use crate::probe::{Probe, Receipt, Stage};
 use crate::recipe::{self, MOST_WORKERS, Recipe};
 
@@ -29,6 +31,7 @@ pub(crate) struct Client<'a> {
     handles: Vec<(usize, TaskHandle<Receipt>)>,
     /// Distant timers and series, which only cancelling ends.
     timers: Vec<(usize, TaskHandle<()>)>,
+    set_aside: Vec<SubmitAsync<Receipt>>,
     last_stats: Stats,
 }
 
@@ -65,6 +68,7 @@ impl<'a> Client<'a> {
             lanes: Default::default(),
             handles: Vec::new(),
             timers: Vec::new(),
+            set_aside: Vec::new(),
             last_stats: Stats::default(),
         }
     }
@@ -113,6 +117,7 @@ impl<'a> Client<'a> {
         match self.dice.u8(..6) {
             0 => self.pool.task().priority(self.dice.i32(-2..=2)),
             1 => self.pool.task().expire_after(self.moment()),
+            2 => self.pool.task().tenant(self.dice.u8(..3)),
             _ => self.pool.task(),
         }
     }
@@ -134,10 +139,10 @@ impl<'a> Client<'a> {
             2 => {
                 let mut waiting = options.submit_async(run);
                 let answer = block_on(poll_once(&mut waiting));
-                if answer.is_none() {
-                    stage.ledger.mark(task, Mark::Refused);
+                // Left in line unpolled, it must strand nobody behind it.
+                if answer.is_none() && self.dice.u8(..16) == 0 {
+                    self.set_aside.push(waiting);
                 }
-                drop(waiting);
                 answer.and_then(|answer| stage.offer(task, || answer))
             }
             _ => stage.offer(task, || options.submit(run)),
@@ -181,6 +186,7 @@ impl<'a> Client<'a> {
 
     /// Parts with every handle, each in some way of its own.
     fn let_go(&mut self) {
+        self.set_aside.clear();
         let (stage, mut set, mut tasks_in_set) = (&self.stage, TaskSet::new(), Vec::new());
         for (task, handle) in self.handles.drain(..) {
             match self.dice.u8(..7) {
@@ -244,7 +250,6 @@ impl<'a> Client<'a> {
             return self.pool.shutdown();
         }
         for task in self.pool.shutdown_now() {
-            self.stage.ledger.note(Event::HandedBack);
             survive(|| drop(task));
         }
     }

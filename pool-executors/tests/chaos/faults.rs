@@ -59,6 +59,7 @@ impl Hooks for FaultyHooks {
         self.note(match why {
             JoinError::Cancelled => Event::CancelledHook,
             JoinError::Expired => Event::ExpiredHook,
+            JoinError::Shed => Event::ShedHook,
             _ => Event::DiscardedHook,
         });
     }

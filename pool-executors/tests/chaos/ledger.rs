@@ -14,7 +14,7 @@ pub(crate) enum Mark {
     /// For a series, a run that ended it.
     Ran,
     Panicked,
-    /// Its submitter got it back, or gave up waiting for room.
+    /// Its submitter got it back.
     Refused,
     CapturesDropped,
     ResultMade,
@@ -25,13 +25,13 @@ pub(crate) enum Mark {
 pub(crate) enum Event {
     RunOnWorker,
     PanicOnWorker,
-    HandedBack,
     HandleDiscarded,
     HandleExpired,
     RejectedHook,
     DiscardedHook,
     CancelledHook,
     ExpiredHook,
+    ShedHook,
     BeforeHook,
     AfterHook,
     AfterHookSawPanic,
@@ -101,9 +101,9 @@ impl Ledger {
         assert!(complaints.is_empty(), "{:#?}", &complaints[..complaints.len().min(10)]);
 
         let count = |event: Event| self.events[event as usize].load(Relaxed);
-        let skipped = stats.discarded + stats.cancelled + stats.expired;
+        let skipped = stats.discarded + stats.cancelled + stats.expired + stats.shed;
         for (what, found, expected) in [
-            ("accepted but not run", skipped + count(Event::HandedBack), unrun),
+            ("accepted but not run", skipped, unrun),
             ("completed", stats.completed, count(Event::RunOnWorker)),
             ("panicked", stats.panicked, count(Event::PanicOnWorker)),
             ("failed spawns", stats.spawn_failures, count(Event::SpawnFailed)),
@@ -114,6 +114,7 @@ impl Ledger {
             ("discarded hooks", count(Event::DiscardedHook), stats.discarded),
             ("cancelled hooks", count(Event::CancelledHook), stats.cancelled),
             ("expired hooks", count(Event::ExpiredHook), stats.expired),
+            ("shed hooks", count(Event::ShedHook), stats.shed),
             ("shutdown hooks", count(Event::ShutdownHook), 1),
             ("terminated hooks", count(Event::TerminatedHook), 1),
             ("workers stopped", count(Event::WorkerStoppedHook), count(Event::WorkerStartedHook)),
@@ -122,8 +123,12 @@ impl Ledger {
             assert_eq!(found, expected, "{what}: {stats:?}");
         }
         assert!(count(Event::HandleExpired) <= stats.expired, "{stats:?}");
-        assert!(count(Event::HandleDiscarded) <= stats.discarded + count(Event::HandedBack));
-        assert_eq!((stats.pool_size, stats.active, stats.queued), (0, 0, 0), "{stats:?}");
+        assert!(count(Event::HandleDiscarded) <= stats.discarded);
+        assert_eq!(
+            (stats.pool_size, stats.active, stats.queued, stats.waiting_submitters),
+            (0, 0, 0, 0),
+            "{stats:?}"
+        );
         assert!(stats.largest_pool_size <= MOST_WORKERS, "{stats:?}");
     }
 

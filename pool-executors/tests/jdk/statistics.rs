@@ -92,7 +92,6 @@ fn purging_removes_the_cancelled_tasks_and_no_others() {
             unwanted.cancel();
             assert_cancelled(unwanted);
         }
-        assert_eq!((pool.stats().queued, task_count(pool.stats())), (4, 5));
         assert_eq!(pool.purge(), 2);
         assert_eq!((pool.stats().queued, task_count(pool.stats())), (2, 3));
         assert_eq!(pool.purge(), 0);
@@ -102,12 +101,12 @@ fn purging_removes_the_cancelled_tasks_and_no_others() {
 }
 
 #[test]
-fn a_lock_free_queue_keeps_a_cancelled_slot_but_never_counts_it_as_completed() {
+fn a_cancelled_task_is_counted_neither_as_queued_nor_as_completed() {
     no_hang(|| {
         let pool = bounded(1, 1, 4).boxed().build().unwrap();
         let gate = occupy(&pool, 1);
         pool.submit(|| ()).unwrap().cancel();
-        assert_eq!((pool.purge(), pool.stats().queued), (0, 1));
+        assert_eq!(pool.stats().queued, 0);
         gate.open();
         pool.close();
         let stats = pool.stats();

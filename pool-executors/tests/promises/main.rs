@@ -1,4 +1,4 @@
-//! Promises 1 to 9 of `pool-core`, a module for each, with the ways in which other pools have broken
+//! The promises of `pool-core`, a module for each, with the ways in which other pools have broken
 //! them. Promise 10 needs an allocator of its own: see `footprint`.
 
 #[cfg(target_os = "linux")]
@@ -9,6 +9,8 @@ mod kit;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod p11_dead_tasks;
+mod p12_room;
 mod p1_admission;
 mod p2_reuse;
 mod p3_one_fate;

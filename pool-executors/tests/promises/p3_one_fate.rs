@@ -143,15 +143,21 @@ fn a_task_that_never_runs_shows_in_one_counter_and_in_its_handle() {
             let busy = occupy(&pool.spawner(), 1);
             let cancelled = pool.submit(|| ()).unwrap();
             let expired = pool.task().expire_after(Duration::ZERO).submit(|| ()).unwrap();
+            assert!(expired.wait_timeout(PATIENCE));
+            let kept = pool.submit(|| ()).unwrap();
             let discarded = pool.submit(|| ()).unwrap();
             cancelled.cancel();
+            kept.cancel();
             drop(busy);
             pool.close();
             assert!(matches!(cancelled.join(), Err(JoinError::Cancelled)));
             assert!(matches!(expired.join(), Err(JoinError::Expired)));
             assert!(matches!(discarded.join(), Err(JoinError::Discarded)));
             let stats = pool.stats();
-            assert_eq!([stats.completed, stats.cancelled, stats.expired, stats.discarded], [1; 4]);
+            assert_eq!(
+                [stats.completed, stats.cancelled, stats.expired, stats.discarded],
+                [1, 2, 1, 1]
+            );
         }
     });
 }

@@ -1,24 +1,27 @@
 //! Admission: Java's four steps (promise 1).
 
+mod dead;
 mod signal;
+mod waiting;
 
 use super::Shared;
 use super::state::{Demand, Event, RunState};
-use crate::context::PoolId;
 use crate::parts::{
-    Admission, Admit, BlockingQueue, Hooks, Observe, OnRefusal, Readiness, Reject, RejectReason,
-    Rejected, Stats, Submit,
+    Admission, BlockingQueue, Hooks, OnRefusal, Readiness, Reject, RejectReason, Rejected,
 };
-use crate::task::{JoinError, Task, TaskInfo};
-use crate::util::unwind::contain;
-use crate::util::wait::WaitList;
+use crate::task::{Binding, JoinError, Task, TaskInfo};
+use crate::util::time;
+use crate::util::unwind::{contain, dispose};
 
 impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
     /// A task's first try.
     #[inline(always)]
     pub(crate) fn execute(&self, mut task: Task, on_refusal: OnRefusal) -> Result<(), Rejected> {
         contain(|| self.hooks.submitted(&mut task.info));
-        task.bind(self.id());
+        if !task.bind(self.id(), Binding::Queued) {
+            self.count_skipped(&task.info, &JoinError::Cancelled);
+            return Ok(());
+        }
         // Step 2 alone, for a pool in its stride. Passing a task through the other steps, only to
         // have it handed on, would cost as much again.
         let offered = if self.goes_to_queue(task.info()) { self.offer(task) } else { Err(task) };
@@ -27,11 +30,33 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
 
     #[inline(never)]
     fn admit_or_reject(&self, task: Task, on_refusal: OnRefusal) -> Result<(), Rejected> {
-        let admitted = self.admit(task).or_else(Rejected::confirm);
+        let admitted = self.admit_watched(task, true);
         admitted.or_else(|rejected| self.reject(rejected, on_refusal))
     }
 
-    fn admit(&self, mut task: Task) -> Result<(), Rejected> {
+    /// The first three steps for a task that is not in line, with an eye on its expiry.
+    fn admit_watched(&self, task: Task, gives_way: bool) -> Result<(), Rejected> {
+        let expiring = task.expiring_job().map(|(job, expiry)| (job.clone(), expiry));
+        let admitted = if gives_way && self.must_give_way(task.info()) {
+            Err(Rejected::new(task, RejectReason::Saturated))
+        } else {
+            self.admit_in_turn(task)
+        };
+        if let (Ok(()), Some((job, expiry))) = (&admitted, expiring) {
+            self.watch_expiry(&job, expiry);
+            dispose(job);
+        }
+        admitted.or_else(|rejected| self.confirm(rejected))
+    }
+
+    fn must_give_way(&self, task: &TaskInfo) -> bool {
+        self.room.has_seniors()
+            && !self.workers.has_reached(RunState::Shutdown)
+            && self.queue.unguarded().supports(task)
+            && self.room.must_give_way(self, task.class())
+    }
+
+    fn admit_in_turn(&self, mut task: Task) -> Result<(), Rejected> {
         if self.workers.has_reached(RunState::Shutdown) {
             return Err(Rejected::new(task, RejectReason::Shutdown));
         }
@@ -49,7 +74,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
         }
 
         // 2. The queue.
-        match self.enqueue(task) {
+        match self.enqueue_among_the_living(task) {
             // 3. A worker: an idle one, or a new one below the maximum.
             Err(full) if full.is_saturated() && self.workers.can_supply(Demand::QueueFull) => {
                 self.give_to_worker(full.into_task(), Demand::QueueFull)
@@ -65,17 +90,52 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
         contain(|| self.hooks.rejected(rejected.info(), rejected.reason()));
         match on_refusal {
             OnRefusal::Return => Err(rejected),
+            // No policy should wait, evict or run it for a task that is of no use any more.
+            _ if rejected.is_saturated() && time::has_passed(rejected.info().expiry()) => {
+                self.skip(rejected.into_task(), JoinError::Expired);
+                Ok(())
+            }
             OnRefusal::AskPolicy { deadline } => {
-                let verdict = self.policy.reject(rejected, &Admission { pool: self, deadline });
+                let verdict = self.policy.reject(rejected, &Admission::new(self, deadline));
                 // The policy may hand back another task than it was given, such as one it evicted.
                 verdict.inspect_err(Rejected::release)
             }
         }
     }
 
+    /// Frees a refused task from the pool. If it has meanwhile been cancelled or run by a joiner,
+    /// that is its one fate (promise 3), and the refusal is void.
+    fn confirm(&self, rejected: Rejected) -> Result<(), Rejected> {
+        let task = rejected.task();
+        task.job().inspect(|job| self.forget_expiry(&***job, task.info()));
+        if task.unbind() {
+            return Err(rejected);
+        }
+        self.bury(task);
+        Ok(())
+    }
+
+    /// Notes that a task has left the queue for other hands, in which it still counts as the pool's.
+    /// False if it is spent, or is needed here.
+    pub(super) fn lend_out(&self, task: &mut Task, binding: Binding) -> bool {
+        task.give_cell();
+        task.job().inspect(|job| self.forget_expiry(&***job, task.info()));
+        self.take_out(task, binding)
+    }
+
+    fn take_out(&self, task: &Task, binding: Binding) -> bool {
+        let is_out = task.bind(self.id(), binding);
+        if !is_out && task.is_spent() && task.job().is_some_and(|job| job.header().leave_queue()) {
+            self.dead.bury(1);
+        }
+        is_out
+    }
+
     #[inline]
     fn goes_to_queue(&self, task: &TaskInfo) -> bool {
         !self.workers.has_reached(RunState::Shutdown)
+            && !self.room.has_seniors()
+            && task.expiry().is_none()
             && self.queue.unguarded().supports(task)
             && !self.prefers_worker()
     }
@@ -125,7 +185,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
         }
         let may_reuse = demand == Demand::QueueFull || self.workers.limits().threads_first();
         // Workers that were started for the backlog are spoken for.
-        let reuse = may_reuse && (lock.idle() > 0 || lock.starting() > self.queue.len());
+        let reuse = may_reuse && (lock.idle() > 0 || lock.starting() > self.queued());
         let grow = !reuse && self.workers.may_grow(demand);
 
         if (reuse || grow) && self.queue.bypass(task.info()) {
@@ -148,49 +208,9 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
     /// Whether a task that must go through the queue is a reason to grow all the same.
     fn wants_empty_worker(&self, demand: Demand, starting: usize) -> bool {
         if demand == Demand::QueueFull {
-            self.queue.readiness() == Readiness::Ready && self.queue.len() > starting
+            self.queue.readiness() == Readiness::Ready && self.queued() > starting
         } else {
             !self.workers.limits().threads_first() || self.workers.count() == 0
         }
-    }
-}
-
-impl<Q: BlockingQueue, R: Reject, H: Hooks> Submit for Shared<Q, R, H> {
-    fn execute(&self, task: Task, on_refusal: OnRefusal) -> Result<(), Rejected> {
-        self.execute(task, on_refusal)
-    }
-
-    fn retry(&self, task: Task) -> Result<(), Rejected> {
-        task.bind(self.id());
-        self.admit(task).or_else(Rejected::confirm)
-    }
-
-    fn room(&self) -> &WaitList {
-        &self.room
-    }
-
-    fn stats(&self) -> Stats {
-        Observe::stats(self)
-    }
-}
-
-impl<Q: BlockingQueue, R: Reject, H: Hooks> Admit for Shared<Q, R, H> {
-    fn id(&self) -> PoolId {
-        self.id()
-    }
-
-    fn queue_capacity(&self) -> Option<usize> {
-        self.queue.capacity()
-    }
-
-    fn evict(&self) -> Option<Task> {
-        if self.workers.has_reached(RunState::Shutdown) {
-            return None;
-        }
-        self.remove_from_queue(|queue| self.gate.enter().and_then(|_inside| queue.evict())).pop()
-    }
-
-    fn skip(&self, task: Task, why: JoinError) {
-        self.skip(task, why);
     }
 }

@@ -81,7 +81,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
         let idle = self.workers.idle();
         !self.workers.has_reached(RunState::Stop)
             && self.workers.may_grow(Demand::Task)
-            && self.queue.len() > idle.searching + idle.available
+            && self.queued() > idle.searching + idle.available
             && self.is_unattended(lock)
     }
 }

@@ -75,7 +75,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
         let relief = (deserted && self.backlog_needs_worker(&lock)).then(|| lock.add_worker(None));
         self.check_quiescence(&mut lock);
         drop(lock);
-        self.room.wake_one();
+        self.room.appeared(self, || None);
         match relief {
             Some(worker) => drop(self.launch_or_recover(worker, retries - 1)),
             None => self.try_terminate(),

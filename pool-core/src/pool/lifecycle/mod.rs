@@ -7,10 +7,10 @@ mod tuning;
 use std::time::Instant;
 
 use super::Shared;
-use super::state::{Hold, MainLock, RunState};
+use super::state::{Class, Hold, MainLock, RunState};
 use crate::context;
 use crate::parts::{BlockingQueue, Hooks, Reject};
-use crate::task::{JoinError, Task};
+use crate::task::{Binding, JoinError, Task};
 use crate::util::time;
 use crate::util::unwind::{Finally, contain};
 
@@ -27,7 +27,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
         self.wind_down(RunState::Stop, || {
             let mut backlog = self.queue.tell(Q::drain);
             self.sleeping_tasks.wake_all();
-            for task in backlog.extract_if(.., |task| !task.hand_back()) {
+            for task in backlog.extract_if(.., |task| !self.lend_out(task, Binding::HandedBack)) {
                 self.skip(task, JoinError::Cancelled);
             }
             backlog.iter().for_each(Task::skip_if_scoped);
@@ -45,7 +45,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
 
         self.gate.close();
         context::as_callback(self.id(), || {
-            self.room.wake_all();
+            self.room.close(self);
             let swept = sweep();
             self.workers.lock().termination().seal();
             self.notice_shorter_queue();
@@ -56,20 +56,18 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
         })
     }
 
-    /// Takes tasks out of the queue other than to run them, and tells all who wait for that.
-    pub(super) fn remove_from_queue<T>(&self, remove: impl FnOnce(&Q) -> T) -> Vec<Task>
-    where
-        T: Default + IntoIterator<Item = Task>,
-    {
-        let removed = Vec::from_iter(self.queue.tell(remove));
-        removed.iter().for_each(|_| self.room.wake_one());
-        if !removed.is_empty() && self.queue.is_empty() {
+    /// Tells all who wait for it that tasks have left the queue other than to run.
+    pub(super) fn notice_removal(&self, class: impl FnOnce() -> Class) {
+        self.room.appeared(self, class);
+        if self.queue.is_empty() {
             self.notice_shorter_queue();
+        } else {
+            // A key may be free now, or a worker may have missed a task that was being moved.
+            self.signal_backlog();
         }
-        removed
     }
 
-    fn notice_shorter_queue(&self) {
+    pub(super) fn notice_shorter_queue(&self) {
         let mut lock = self.workers.lock();
         if self.queue.is_empty() {
             lock.depose_leader();
@@ -118,6 +116,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
         drop(lock);
 
         context::as_callback(self.id(), || {
+            self.clock.stop().into_iter().for_each(|thread| self.reaper.add(thread));
             for task in self.queue.tell(Q::drain) {
                 self.skip(task, JoinError::Discarded);
             }

@@ -5,7 +5,6 @@ use crate::parts::{BlockingQueue, Hooks, Reject};
 use crate::pool::Shared;
 use crate::pool::state::{Demand, RunState};
 use crate::util::sync::fence;
-use crate::util::unwind::dispose;
 
 impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
     pub(crate) fn resize(&self, core: usize, max: usize) -> Result<(), ConfigError> {
@@ -20,7 +19,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
                 break;
             }
         }
-        self.room.wake_all();
+        self.room.limits_changed(self);
         Ok(())
     }
 
@@ -35,7 +34,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
 
     pub(crate) fn set_queue_capacity(&self, capacity: usize) -> Result<(), ConfigError> {
         self.queue.unguarded().set_capacity(capacity)?;
-        self.room.wake_all();
+        self.room.limits_changed(self);
         Ok(())
     }
 
@@ -51,11 +50,5 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
         };
         // Bounded, since workers may be timing out as fast as they start.
         (0..self.workers.limits().sizes().core).take_while(start_one).count()
-    }
-
-    pub(crate) fn purge(&self) -> usize {
-        let purged = self.remove_from_queue(Q::purge).into_iter().map(dispose).count();
-        self.notice_shorter_queue();
-        purged
     }
 }

@@ -43,8 +43,10 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Worker<'_, Q, R, H> {
         let waiting = finished.and_then(Finished::publish);
         drop((lock, waiting));
 
+        // What `purge` reports is of the backlog that has just ended.
+        self.pool.dead.take_removed();
         self.sleep = Some(Sleep { began, alarm });
-        self.pool.room.wake_one();
+        self.pool.room.appeared(self.pool, || None);
     }
 
     pub(super) fn await_work(&mut self) -> Next {

@@ -12,7 +12,7 @@ use super::Shared;
 use super::state::{Next, Searcher, Tally, WorkerHandle};
 use crate::context;
 use crate::parts::{BlockingQueue, Hooks, Readiness, Reject};
-use crate::task::{Finished, Task, owner};
+use crate::task::{Finished, Task, TaskInfo, owner};
 use crate::util::unwind::contain;
 use crate::util::wait::{Spinner, pause};
 use idle::Sleep;
@@ -85,8 +85,8 @@ impl<'a, Q: BlockingQueue, R: Reject, H: Hooks> Worker<'a, Q, R, H> {
             }
             while !self.pool.workers.must_shrink() {
                 let task = self.tally.poll(|| self.pool.queue.poll());
-                if task.is_some() {
-                    self.pass_duties_on();
+                if let Some(Task { info, .. }) = &task {
+                    self.pass_duties_on(info);
                     return task;
                 }
                 if !self.search() {
@@ -99,12 +99,15 @@ impl<'a, Q: BlockingQueue, R: Reject, H: Hooks> Worker<'a, Q, R, H> {
 
     /// Comes between taking a task and running it, since the task may block for ever.
     #[inline]
-    fn pass_duties_on(&mut self) {
+    fn pass_duties_on(&mut self, task: &TaskInfo) {
         if let Some(searcher) = self.searcher.take() {
             self.pool.pass_search_on(searcher);
         }
-        if self.pool.queue.capacity().is_some() {
-            self.pool.room.wake_one();
+        // Even a queue without a bound may have one for each key or tenant.
+        if task.has_options() || self.pool.queue.capacity().is_some() {
+            self.pool.room.appeared(self.pool, || task.class());
+        } else {
+            self.pool.room.appeared_unfenced(self.pool, || task.class());
         }
     }
 

@@ -29,7 +29,10 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Worker<'_, Q, R, H> {
                 self.finish(&mut task.info);
             }
             Body::Joinable(Ticket(job)) => {
-                let Some(claim) = job.claim_to_run() else { return self.finish(&mut task.info) };
+                let Some(claim) = job.claim_to_run() else {
+                    self.pool.bury(task);
+                    return self.finish(&mut task.info);
+                };
                 let ran = self.pool.run_claimed(claim, &task.info);
                 self.tally.count_completed();
                 match ran {
@@ -73,7 +76,8 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
     fn run_claimed<'a>(&self, claim: Claim<'a>, info: &TaskInfo) -> Ran<'a> {
         if info.has_options() {
             // What the hooks attached must not live as long as the handle does.
-            dispose(claim.header().take_info());
+            dispose(claim.job().header().take_info());
+            self.forget_expiry(claim.job(), info);
         }
         self.before(info);
         claim.run(|outcome| self.after(info, outcome))
@@ -108,27 +112,6 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
             }
         });
     }
-
-    /// Drops a task that will never run, where the counters, the hooks and its handle show it.
-    pub(in crate::pool) fn skip(&self, task: Task, why: JoinError) {
-        match task.job() {
-            None => self.count_skipped(&task.info, &why),
-            Some(job) => {
-                if let Some(claim) = job.claim_to_skip() {
-                    self.count_skipped(&task.info, &why);
-                    claim.fail(why).settle();
-                }
-            }
-        }
-        // Apart, since two panics in one drop would abort.
-        dispose(task.body);
-        dispose(task.info);
-    }
-
-    fn count_skipped(&self, info: &TaskInfo, why: &JoinError) {
-        self.counters.add(Event::skipped(why), 1);
-        contain(|| self.hooks.skipped(info, why));
-    }
 }
 
 impl<Q: BlockingQueue, R: Reject, H: Hooks> Owner for Shared<Q, R, H> {
@@ -136,9 +119,13 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Owner for Shared<Q, R, H> {
         self.id()
     }
 
-    fn skipped(&self, task: &TaskInfo, why: &JoinError) {
+    fn skipped(&self, job: &dyn Job, task: &TaskInfo, why: &JoinError, leaves_entry: bool) {
+        self.forget_expiry(job, task);
+        // Counted first, since the entry may be all that the pool has left to wait for.
         self.count_skipped(task, why);
-        self.remove_from_queue(|queue| queue.remove_spent(task)).into_iter().for_each(dispose);
+        if leaves_entry {
+            self.entry_died(task);
+        }
     }
 
     fn run_inline(&self, job: &(dyn Job + 'static)) {
@@ -147,13 +134,15 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Owner for Shared<Q, R, H> {
             && let Some(index) = context::worker_index()
             && let Some(claim) = job.claim_to_run_inline(self.id())
         {
-            let info = job.header().take_info();
+            let info = job.header().take_info_of_entry();
+            self.entry_died(&info);
             let finished = if let Some(_nested) = stack::nest() {
                 let ran = self.run_claimed(claim, &info);
                 self.counters.worker(index).count_completed_inline();
                 ran.end_series()
             } else {
                 let why = JoinError::stack_limit();
+                self.forget_expiry(job, &info);
                 self.count_skipped(&info, &why);
                 claim.fail(why)
             };

@@ -12,13 +12,14 @@
 mod members;
 
 use std::marker::PhantomData;
+use std::panic::Location;
 use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, mem, panic};
 
 use super::Spawner;
 use crate::parts::Rejected;
-use crate::task::{Cancellation, FutureTask, JoinError, Joinable, Once, Task, TaskHandle};
+use crate::task::{Cancellation, FutureTask, JoinError, Joinable, Kind, Once, Task, TaskHandle};
 use crate::util::unwind::{Finally, catch, dispose};
 use members::Members;
 
@@ -143,7 +144,8 @@ impl<'scope, 'env> Scope<'scope, 'env> {
         F: FnOnce() -> T + Send + 'scope,
         T: Send + 'scope,
     {
-        let cell: Arc<dyn Joinable<T> + 'scope> = Arc::new(FutureTask::scoped(Once(f)));
+        let cell: Arc<dyn Joinable<T> + 'scope> =
+            Arc::new(FutureTask::new(Once(f), Kind::Scoped, Location::caller()));
         // SAFETY: only the lifetime changes. The guard below makes the cell a member, whether or
         // not the policy panics, and `run` empties every member before `'scope` ends.
         let cell: Arc<dyn Joinable<T>> = unsafe { mem::transmute(cell) };

@@ -61,8 +61,8 @@ impl<'a> Claim<'a> {
         self.0.header().state.release(self.1)
     }
 
-    pub(crate) fn header(&self) -> &'a Header {
-        self.0.header()
+    pub(crate) fn job(&self) -> &'a (dyn Job + 'static) {
+        self.0
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::task::Waker;
 use std::time::Instant;
 
-use super::state::{Claimed, Snapshot, State};
+use super::state::{Binding, Claimed, Kind, Snapshot, State};
 use super::waiters::Waiters;
 use crate::context::PoolId;
 use crate::task::TaskInfo;
@@ -25,9 +25,9 @@ pub(crate) struct Header {
 
 impl Header {
     #[inline]
-    pub(super) fn new(scoped: bool, location: &'static Location<'static>) -> Self {
+    pub(super) fn new(kind: Kind, location: &'static Location<'static>) -> Self {
         let (place, waiters) = Default::default();
-        Self { state: State::new(scoped), location, place, waiters }
+        Self { state: State::new(kind), location, place, waiters }
     }
 
     #[inline]
@@ -43,11 +43,19 @@ impl Header {
     /// Notes which pool has the task, and shares its options with whoever may claim it through its
     /// handle. Takes no lock for a task without options (promise 10).
     #[inline]
-    pub(crate) fn bind(&self, pool: PoolId, info: &TaskInfo) {
+    pub(crate) fn bind(&self, pool: PoolId, binding: Binding, info: &TaskInfo) -> bool {
         self.share_options(info);
-        if !self.state.bind(pool, info.is_ordered()) {
+        let is_bound = self.state.bind(pool, binding, info.is_ordered());
+        // Whoever has claimed it may have yet to take them.
+        if !is_bound && self.state().is_settled() {
             dispose(self.take_info());
         }
+        is_bound
+    }
+
+    /// See [`State::leave_queue`].
+    pub(crate) fn leave_queue(&self) -> bool {
+        self.state.leave_queue()
     }
 
     #[inline]
@@ -61,11 +69,6 @@ impl Header {
     /// Forgets the pool, and says whether the task is still there to be run.
     pub(crate) fn unbind(&self) -> bool {
         self.state.unbind().then(|| dispose(self.take_info())).is_some()
-    }
-
-    /// Leaves the task to whoever called `shutdown_now`, unless it is claimed or a worker needs it.
-    pub(crate) fn hand_back(&self) -> bool {
-        self.state.hand_back().then(|| dispose(self.take_info())).is_some()
     }
 
     pub(crate) fn take_info(&self) -> TaskInfo {
@@ -92,7 +95,7 @@ impl Header {
 
     /// Fails unless `expiry` still applies. A series sheds it with its first run, and is then open
     /// to claims again.
-    pub(super) fn claim_to_expire(&self, expiry: Instant) -> Option<(Claimed, Option<PoolId>)> {
+    pub(super) fn claim_to_expire(&self, expiry: Instant) -> Option<(Claimed, Snapshot)> {
         let waiters = self.waiters.lock();
         if waiters.options()?.expiry == Some(expiry) { self.state.claim_to_skip() } else { None }
     }

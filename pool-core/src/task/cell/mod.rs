@@ -15,6 +15,7 @@ use std::time::Instant;
 pub(crate) use claim::{Claim, Finished, Ran};
 pub(crate) use header::Header;
 pub(crate) use stage::{FutureTask, Joinable, Once, Progress, Work};
+pub(crate) use state::{Binding, Kind};
 
 use super::{Cancellation, JoinError, Outcome, Panic, owner};
 use crate::context::{self, PoolId};
@@ -22,7 +23,7 @@ use crate::util::unwind::{Finally, contain, dispose};
 use crate::util::wait::{Parker, block_on};
 use crate::util::{stack, time};
 use stage::{Step, Vacated};
-use state::Claimed;
+use state::{Claimed, Snapshot};
 
 /// A [`FutureTask`] of any type.
 pub(crate) trait Job: Send + Sync {
@@ -65,19 +66,27 @@ impl dyn Job {
     }
 }
 
+/// What becomes of the [`Ticket`] of a task that is skipped.
+#[derive(PartialEq)]
+enum Entry {
+    Stays,
+    IsDropped,
+}
+
 /// Skipping: ending a task that has not started.
 impl dyn Job {
     /// Settles the task and tells the pool that has it, unless it is too late.
     pub(crate) fn skip(&self, why: JoinError) {
         if let Some(claim) = self.header().state.claim_to_skip() {
-            self.skip_claimed(claim, why);
+            self.skip_claimed(claim, Entry::Stays, why);
         }
     }
 
-    fn skip_claimed(&self, (claimed, pool): (Claimed, Option<PoolId>), why: JoinError) {
+    fn skip_claimed(&self, (claimed, before): (Claimed, Snapshot), entry: Entry, why: JoinError) {
         let info = self.header().take_info_of_entry();
-        if let Some(pool) = pool.and_then(owner::find) {
-            contain(|| pool.skipped(&info, &why));
+        if let Some(pool) = before.pool().and_then(owner::find) {
+            let leaves_entry = entry == Entry::Stays && before.is_queued_in(pool.id());
+            contain(|| pool.skipped(self, &info, &why, leaves_entry));
             dispose(pool);
         }
         dispose(info);
@@ -88,7 +97,7 @@ impl dyn Job {
         // First, so that a series between two runs cannot slip past both the flag and the claim.
         self.header().state.request_stop();
         if let Some(claim) = self.header().state.claim_to_skip() {
-            stack::flatten(move || self.skip_claimed(claim, JoinError::Cancelled));
+            stack::flatten(move || self.skip_claimed(claim, Entry::Stays, JoinError::Cancelled));
             return Cancellation::Prevented;
         }
         let state = self.header().state();
@@ -101,7 +110,8 @@ impl dyn Job {
 
     /// Expires the task if its time is up. Otherwise says when that will be.
     pub(crate) fn expire_if_late(&self) -> Option<Instant> {
-        if self.header().state().is_claimed() {
+        let state = self.header().state();
+        if state.is_claimed() || state.is_handed_back() {
             return None;
         }
         let expiry = self.header().expiry()?;
@@ -109,7 +119,7 @@ impl dyn Job {
             return Some(expiry);
         }
         if let Some(claim) = self.header().claim_to_expire(expiry) {
-            self.skip_claimed(claim, JoinError::Expired);
+            self.skip_claimed(claim, Entry::Stays, JoinError::Expired);
         }
         None
     }
@@ -169,10 +179,17 @@ pub(crate) struct Ticket(pub(crate) Arc<dyn Job>);
 impl Ticket {
     pub(super) fn run_by_hand(self) {
         let Some(claim) = self.0.claim_to_run() else { return };
-        let Some(_nested) = stack::nest() else {
-            return claim.fail(JoinError::stack_limit()).settle();
-        };
-        claim.run(|_| ()).end_series().settle();
+        let state = self.0.header().state();
+        if state.pool().is_some() {
+            dispose(self.0.header().take_info());
+        }
+        match stack::nest() {
+            Some(_nested) => claim.run(|_| ()).end_series().settle(),
+            None => claim.fail(JoinError::stack_limit()).settle(),
+        }
+        if let Some(panic) = state.is_plain().then(|| self.0.clear()).flatten() {
+            std::panic::resume_unwind(panic.into_payload());
+        }
     }
 }
 
@@ -181,7 +198,11 @@ impl Drop for Ticket {
     fn drop(&mut self) {
         if !self.0.header().state().is_claimed() {
             let job = self.0.clone();
-            stack::flatten(move || job.skip(JoinError::Discarded));
+            stack::flatten(move || {
+                if let Some(claim) = job.header().state.claim_to_skip() {
+                    job.skip_claimed(claim, Entry::IsDropped, JoinError::Discarded);
+                }
+            });
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::mem;
 use std::panic::Location;
 
-use super::state::Claimed;
+use super::state::{Claimed, Kind};
 use super::{Header, Job};
 use crate::task::{JoinError, Outcome, Panic, Tick};
 use crate::util::sync::SpinLock;
@@ -75,19 +75,8 @@ enum Stage<W: Work> {
 
 impl<W: Work> FutureTask<W> {
     #[inline]
-    pub(crate) fn new(work: W, location: &'static Location<'static>) -> Self {
-        Self::with_header(work, Header::new(false, location))
-    }
-
-    #[track_caller]
-    pub(crate) fn scoped(work: W) -> Self {
-        Self::with_header(work, Header::new(true, Location::caller()))
-    }
-
-    #[inline]
-    fn with_header(work: W, header: Header) -> Self {
-        let stage = SpinLock::new(Stage::Pending(work));
-        Self { header, stage }
+    pub(crate) fn new(work: W, kind: Kind, location: &'static Location<'static>) -> Self {
+        Self { header: Header::new(kind, location), stage: SpinLock::new(Stage::Pending(work)) }
     }
 
     fn take(&self) -> Stage<W> {
@@ -105,11 +94,14 @@ impl<W: Work> FutureTask<W> {
         }
     }
 
-    /// A scope wants to hear of a panic that nobody joined.
+    /// A scope wants to hear of a panic that nobody joined, and so does the caller of a plain task.
     fn is_for_handle_alone(&self, stage: &Stage<W>) -> bool {
         match stage {
             Stage::Pending(_) => false,
-            Stage::Error(JoinError::Panicked(_)) => !self.header.state().is_scoped(),
+            Stage::Error(JoinError::Panicked(_)) => {
+                let state = self.header.state();
+                !state.is_scoped() && !state.is_plain()
+            }
             _ => true,
         }
     }

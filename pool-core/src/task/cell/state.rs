@@ -37,12 +37,36 @@ const ORDERED: u64 = 1 << 7;
 const HANDED_BACK: u64 = 1 << 8;
 /// A worker of the task's own pool is waiting for it.
 const NEEDED_BY_WORKER: u64 = 1 << 9;
+/// The pool has the task's entry: in its queue, or on the way to or from it. A claim through the
+/// handle leaves this set, and the entry is then counted as dead.
+const QUEUED: u64 = 1 << 10;
+/// The task was made without a handle, so whoever runs it by hand gets its panic.
+const PLAIN: u64 = 1 << 11;
 
 const POOL_SHIFT: u32 = u64::BITS - ID_BITS;
 /// All that a change of pool replaces.
-const BINDING: u64 = u64::MAX << POOL_SHIFT | ORDERED | HANDED_BACK;
+const BINDING: u64 = u64::MAX << POOL_SHIFT | ORDERED | HANDED_BACK | QUEUED;
 
 pub(crate) struct State(AtomicU64);
+
+/// Who a cell is for.
+#[derive(Clone, Copy)]
+pub(crate) enum Kind {
+    Handle,
+    Scoped,
+    /// Only the pool, so that the task can expire, or be accounted for outside it.
+    Plain,
+}
+
+/// Where a task is that a pool accounts for.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Binding {
+    Queued,
+    /// With a submitter that waits for room, or a policy that has evicted it.
+    Outside,
+    /// With the caller of `shutdown_now`.
+    HandedBack,
+}
 
 /// The sole right to a cell's closure.
 #[must_use = "a claimed task must be run or skipped"]
@@ -53,8 +77,12 @@ pub(crate) struct Snapshot(u64);
 
 impl State {
     #[inline]
-    pub(super) fn new(scoped: bool) -> Self {
-        Self(AtomicU64::new(if scoped { SCOPED } else { 0 }))
+    pub(super) fn new(kind: Kind) -> Self {
+        Self(AtomicU64::new(match kind {
+            Kind::Handle => 0,
+            Kind::Scoped => SCOPED,
+            Kind::Plain => PLAIN | DETACHED,
+        }))
     }
 
     #[inline]
@@ -69,14 +97,14 @@ impl State {
 
     /// Fails unless a worker of `pool` may take the task out of turn.
     pub(super) fn claim_to_run_inline(&self, pool: PoolId) -> Option<Claimed> {
-        let claim = |word| (word & BINDING == pool.0.get() << POOL_SHIFT).then_some(word | RUNNING);
+        let binding = pool.0.get() << POOL_SHIFT | QUEUED;
+        let claim = |word| (word & BINDING == binding).then_some(word | RUNNING);
         self.update_unclaimed(claim).map(|_| Claimed(()))
     }
 
-    /// Also gives the pool that must account for the task.
-    pub(super) fn claim_to_skip(&self) -> Option<(Claimed, Option<PoolId>)> {
-        let before = self.update_unclaimed(|word| Some(word | SKIPPED))?;
-        Some((Claimed(()), before.pool().filter(|_| !before.has(HANDED_BACK))))
+    /// Also gives the state before, which says who must account for the task.
+    pub(super) fn claim_to_skip(&self) -> Option<(Claimed, Snapshot)> {
+        Some((Claimed(()), self.update_unclaimed(|word| Some(word | SKIPPED))?))
     }
 
     /// Opens a series to its next claim, and says whether it was cancelled during its run.
@@ -94,23 +122,29 @@ impl State {
         before.has(WATCHED)
     }
 
-    /// Notes which pool has the task. False if it is claimed already.
+    /// Notes which pool has the task. False if it is claimed already, or would be handed back while
+    /// a worker needs it.
     #[inline]
-    pub(super) fn bind(&self, pool: PoolId, ordered: bool) -> bool {
-        let binding = pool.0.get() << POOL_SHIFT | if ordered { ORDERED } else { 0 };
-        self.update_unclaimed(|word| Some(word & !BINDING | binding)).is_some()
+    pub(super) fn bind(&self, pool: PoolId, binding: Binding, ordered: bool) -> bool {
+        let (flag, obstacle) = match binding {
+            Binding::Queued => (QUEUED, 0),
+            Binding::Outside => (0, 0),
+            Binding::HandedBack => (HANDED_BACK, NEEDED_BY_WORKER),
+        };
+        let binding = pool.0.get() << POOL_SHIFT | flag | if ordered { ORDERED } else { 0 };
+        let bind = |word| (word & obstacle == 0).then_some(word & !BINDING | binding);
+        self.update_unclaimed(bind).is_some()
+    }
+
+    /// Says whether a spent task's entry was still counted as dead. It is not from now on.
+    pub(super) fn leave_queue(&self) -> bool {
+        self.0.fetch_and(!QUEUED, AcqRel) & QUEUED != 0
     }
 
     /// Forgets the pool. False if the task is claimed, so none is both counted by a pool and
     /// refused by it.
     pub(super) fn unbind(&self) -> bool {
         self.update_unclaimed(|word| Some(word & !BINDING)).is_some()
-    }
-
-    /// False if the task is claimed, or a worker needs it.
-    pub(super) fn hand_back(&self) -> bool {
-        let mark = |word| (word & NEEDED_BY_WORKER == 0).then_some(word | HANDED_BACK);
-        self.update_unclaimed(mark).is_some()
     }
 
     /// Says whether it is too late, because the task has been handed back.
@@ -185,6 +219,19 @@ impl Snapshot {
         self.has(SCOPED)
     }
 
+    pub(crate) fn is_plain(self) -> bool {
+        self.has(PLAIN)
+    }
+
+    pub(crate) fn is_handed_back(self) -> bool {
+        self.has(HANDED_BACK)
+    }
+
+    #[inline]
+    pub(crate) fn is_queued_in(self, pool: PoolId) -> bool {
+        self.has(QUEUED) && self.pool() == Some(pool)
+    }
+
     #[inline]
     fn has(self, flags: u64) -> bool {
         self.0 & flags != 0
@@ -199,8 +246,8 @@ mod tests {
     const OTHER: PoolId = PoolId(NonZeroU64::MIN);
 
     fn bound(ordered: bool) -> State {
-        let state = State::new(false);
-        assert!(state.bind(POOL, ordered));
+        let state = State::new(Kind::Handle);
+        assert!(state.bind(POOL, Binding::Queued, ordered));
         state
     }
 
@@ -208,10 +255,10 @@ mod tests {
     fn there_is_one_claim_until_it_is_released() {
         let state = bound(false);
         let claimed = state.claim_to_run().unwrap();
-        assert!(state.claim_to_skip().is_none() && !state.unbind() && !state.hand_back());
+        assert!(state.claim_to_skip().is_none() && !state.unbind());
         state.request_stop();
         assert!(state.release(claimed));
-        assert_eq!(state.claim_to_skip().unwrap().1, Some(POOL));
+        assert!(state.claim_to_skip().unwrap().1.is_queued_in(POOL));
     }
 
     #[test]
@@ -224,7 +271,7 @@ mod tests {
     #[test]
     fn of_a_waiting_worker_and_a_hand_back_the_later_one_notices() {
         let (first, second) = (bound(false), bound(false));
-        assert!(!first.set_needed_by_worker() && !first.hand_back());
-        assert!(second.hand_back() && second.set_needed_by_worker());
+        assert!(!first.set_needed_by_worker() && !first.bind(POOL, Binding::HandedBack, false));
+        assert!(second.bind(POOL, Binding::HandedBack, false) && second.set_needed_by_worker());
     }
 }

@@ -1,0 +1,118 @@
+//! A submitter's wait for room (promise 12), and a policy's other means of getting some.
+
+use std::task::{Poll, Waker};
+use std::time::Instant;
+
+use crate::context::PoolId;
+use crate::parts::{
+    Admit, BlockingQueue, Eviction, Hooks, Observe, OnRefusal, Reject, Rejected, Stats, Submit,
+    Waiter,
+};
+use crate::pool::Shared;
+use crate::pool::state::{Demand, RunState, Space, Vacancy};
+use crate::task::{Binding, JoinError, Task, TaskInfo};
+
+impl<Q: BlockingQueue, R: Reject, H: Hooks> Space for Shared<Q, R, H> {
+    fn vacancy(&self) -> Vacancy {
+        let slots =
+            self.queue.capacity().map_or(usize::MAX, |all| all.saturating_sub(self.queued()));
+        let idle = self.workers.idle().available;
+        let workers = idle + usize::from(self.workers.may_grow(Demand::QueueFull));
+        Vacancy { room: slots.saturating_add(workers), has_idle_worker: workers > 0 }
+    }
+
+    fn set_room_alarm(&self, time: Instant) {
+        self.clock.set_room_alarm(time, || self.start_clock());
+    }
+}
+
+impl<Q: BlockingQueue, R: Reject, H: Hooks> Submit for Shared<Q, R, H> {
+    fn execute(&self, task: Task, on_refusal: OnRefusal) -> Result<(), Rejected> {
+        self.execute(task, on_refusal)
+    }
+
+    fn poll_room(&self, waiter: &mut Waiter, waker: &Waker) -> Poll<Result<(), Rejected>> {
+        let mut task = waiter.task.take().expect("the wait has ended already");
+        let number = *waiter.number.get_or_insert_with(|| {
+            // From now on the pool accounts for it, and expires it.
+            task.bind(self.id(), Binding::Outside);
+            task.expiring_job().inspect(|(job, expiry)| self.watch_expiry(job, *expiry));
+            self.room.enter(task.info.class(), waiter.is_future)
+        });
+        let result = loop {
+            if task.is_spent() {
+                break Ok(());
+            } else if !self.room.next_turn(self, number, waker) {
+                waiter.task = Some(task);
+                return Poll::Pending;
+            } else if !task.bind(self.id(), Binding::Queued) {
+                break Ok(());
+            }
+            match self.admit_in_turn(task) {
+                Err(full) if full.is_saturated() => {
+                    task = full.into_task();
+                    self.take_out(&task, Binding::Outside);
+                }
+                result => break result.or_else(|rejected| self.confirm(rejected)),
+            }
+        };
+        self.stop_waiting(waiter);
+        Poll::Ready(result)
+    }
+
+    fn stop_waiting(&self, waiter: &mut Waiter) {
+        waiter.number.take().inspect(|&number| self.room.leave(self, number));
+    }
+
+    fn skip(&self, task: Task, why: JoinError) {
+        self.skip(task, why);
+    }
+
+    fn stats(&self) -> Stats {
+        Observe::stats(self)
+    }
+}
+
+impl<Q: BlockingQueue, R: Reject, H: Hooks> Admit for Shared<Q, R, H> {
+    fn id(&self) -> PoolId {
+        self.id()
+    }
+
+    fn queue_capacity(&self) -> Option<usize> {
+        self.queue.capacity()
+    }
+
+    fn retry(&self, task: Task, has_made_room: bool) -> Result<(), Rejected> {
+        if !task.bind(self.id(), Binding::Queued) {
+            return Ok(());
+        }
+        self.admit_watched(task, !has_made_room)
+    }
+
+    fn confirm(&self, rejected: Rejected) -> Result<(), Rejected> {
+        self.confirm(rejected)
+    }
+
+    fn evict(&self, newcomer: Option<&TaskInfo>) -> Eviction {
+        if self.workers.has_reached(RunState::Shutdown) {
+            return Eviction::Nothing;
+        }
+        self.make_room();
+        let evict = |queue: &Q| match newcomer {
+            None => queue.evict().into(),
+            // Above a lowered capacity, it would take many to make room for one.
+            Some(_) if queue.capacity().is_some_and(|all| self.queued() > all) => {
+                Eviction::Newcomer
+            }
+            Some(newcomer) => queue.evict_for(newcomer).into(),
+        };
+        let mut eviction =
+            self.gate.enter().map(|_inside| self.queue.tell(evict)).unwrap_or_default();
+        if let Eviction::Victim(victim) = &mut eviction {
+            self.lend_out(victim, Binding::Outside);
+            // The policy need not use the slot itself.
+            self.notice_removal(|| victim.info.class());
+        }
+        eviction
+    }
+}
