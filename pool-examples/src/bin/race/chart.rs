@@ -11,33 +11,54 @@ use crate::heat::Heat;
 
 const AHEAD: RGBColor = RGBColor(0x2b, 0x6c, 0xb0);
 const BEHIND: RGBColor = RGBColor(0xc0, 0x56, 0x21);
-const TITLE: &str = "Best Rust peer's time divided by ours (longer is better)";
+const TITLE: &str = "Best Rust peer's time divided by ours";
 
+// In pixels.
+const WIDTH: i32 = 720;
+const LINE: i32 = 26;
+const GAP: i32 = 8;
+/// Where a bar for a tie would be.
+const LEVEL: i32 = 420;
+const LONGEST_BAR: f64 = 230.0;
+
+/// Bars grow both ways from a tie, on a scale of logarithms, so that a loss by half is as long as a
+/// win by double.
 pub(crate) fn draw(heats: &[Heat], path: &Path) -> Result<()> {
     fs::create_dir_all(path.parent().unwrap_or(Path::new("")))?;
-    let rows = heats.len() as f64;
-    let longest = heats.iter().map(Heat::ratio).fold(1.0, f64::max);
-    let canvas = SVGBackend::new(path, (720, 70 + 30 * heats.len() as u32)).into_drawing_area();
+    let groups: Vec<_> = heats.chunk_by(|a, b| a.row.group() == b.row.group()).collect();
+    let height = LINE as u32 * (2 + 2 * groups.len() + heats.len()) as u32;
+    let canvas = SVGBackend::new(path, (WIDTH as u32, height)).into_drawing_area();
     canvas.fill(&WHITE)?;
-    let mut chart = ChartBuilder::on(&canvas)
-        .caption(TITLE, ("sans-serif", 20))
-        .margin(12)
-        .build_cartesian_2d(-0.2 * longest..1.3 * longest, rows..0.0)?;
+    let write = |text: &str, style: FontStyle, side, at| {
+        let font = TextStyle::from(("sans-serif", 18, style));
+        canvas.draw_text(text, &font.pos(Pos::new(side, VPos::Center)), at)
+    };
+    write(TITLE, FontStyle::Bold, HPos::Center, (WIDTH / 2, LINE))?;
 
-    let text = |side| TextStyle::from(("sans-serif", 16)).pos(Pos::new(side, VPos::Center));
-    let gap = longest / 80.0;
-    for (row, heat) in heats.iter().enumerate() {
-        let (top, ratio) = (row as f64, heat.ratio());
-        let colour = if ratio >= 1.0 { AHEAD } else { BEHIND };
-        let bar = Rectangle::new([(0.0, top + 0.15), (ratio, top + 0.85)], colour.filled());
-        chart.draw_series([bar])?;
-        let figure = format!("{ratio:.2}x {}", heat.peers[0].0);
-        chart.draw_series([
-            Text::new(heat.workload.to_string(), (-gap, top + 0.5), text(HPos::Right)),
-            Text::new(figure, (ratio.max(1.0) + gap, top + 0.5), text(HPos::Left)),
-        ])?;
+    let widest = heats.iter().map(|heat| heat.ratio().log2().abs()).fold(1.0, f64::max);
+    let mut y = LINE;
+    for group in groups {
+        y += 2 * LINE;
+        write(&format!("{} calls", group[0].row.group()), FontStyle::Bold, HPos::Left, (GAP, y))?;
+        write("ours is slower", FontStyle::Italic, HPos::Right, (LEVEL - GAP, y))?;
+        write("ours is faster", FontStyle::Italic, HPos::Left, (LEVEL + GAP, y))?;
+        let top = y - LINE / 2;
+        for heat in group {
+            y += LINE;
+            let ratio = heat.ratio();
+            let end = LEVEL + (LONGEST_BAR * ratio.log2() / widest) as i32;
+            // The figure goes on the side that the bar leaves free.
+            let (colour, side, x) = if ratio >= 1.0 {
+                (AHEAD, HPos::Right, LEVEL - GAP)
+            } else {
+                (BEHIND, HPos::Left, LEVEL + GAP)
+            };
+            let corners = [(LEVEL.min(end), y - LINE / 3), (LEVEL.max(end), y + LINE / 3)];
+            canvas.draw(&Rectangle::new(corners, colour.filled()))?;
+            write(&heat.row.to_string(), FontStyle::Normal, HPos::Left, (GAP, y))?;
+            write(&format!("{ratio:.2}x {}", heat.peers[0].0), FontStyle::Normal, side, (x, y))?;
+        }
+        canvas.draw(&PathElement::new([(LEVEL, top), (LEVEL, y + LINE / 2)], BLACK))?;
     }
-    // Level with the peer.
-    chart.draw_series([PathElement::new([(1.0, 0.0), (1.0, rows)], BLACK)])?;
     Ok(canvas.present()?)
 }

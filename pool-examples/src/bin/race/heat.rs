@@ -2,13 +2,13 @@
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::contestant::{Entry, Trial};
+use crate::contestant::Entry;
 use crate::java::JavaTimes;
-use crate::workload::Workload;
+use crate::row::Row;
 
 /// One workload's median times, in nanoseconds for each task.
 pub(crate) struct Heat {
-    pub(crate) workload: Workload,
+    pub(crate) row: Row,
     pub(crate) ours: f64,
     /// Fastest first.
     pub(crate) peers: Vec<(&'static str, f64)>,
@@ -16,13 +16,13 @@ pub(crate) struct Heat {
 }
 
 impl Heat {
-    pub(crate) fn run(workload: Workload, rounds: usize) -> Self {
-        let figures = take_turns(&workload.to_string(), &workload.entries(), rounds);
+    pub(crate) fn run(row: Row, workers: usize, rounds: usize) -> Self {
+        let figures = take_turns(&row.to_string(), &row.entries(workers), rounds);
         let mut peers: Vec<_> =
             figures.into_iter().map(|(name, all)| (name, median(all))).collect();
         let (_, ours) = peers.remove(0);
         peers.sort_by(|a, b| a.1.total_cmp(&b.1));
-        Self { workload, ours, peers, java: None }
+        Self { row, ours, peers, java: None }
     }
 
     /// Above 1, ours is the faster.
@@ -33,11 +33,11 @@ impl Heat {
 
 /// Each entry's figures, without the warm-up's. Every round runs every entry, so that a slow spell
 /// of the machine hits all alike, and starts with a different one.
-pub(crate) fn take_turns<T: Trial>(
+pub(crate) fn take_turns<Figure>(
     title: &str,
-    entries: &[Entry<T>],
+    entries: &[Entry<Figure>],
     rounds: usize,
-) -> Vec<(&'static str, Vec<T::Figure>)> {
+) -> Vec<(&'static str, Vec<Figure>)> {
     let style = ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len}").unwrap();
     let progress = ProgressBar::new(((1 + rounds) * entries.len()) as u64).with_style(style);
     progress.set_message(title.to_owned());

@@ -22,11 +22,12 @@ pub(crate) fn is_installed() -> bool {
 }
 
 /// `None` for the workloads in which the pool's own cost does not show.
-pub(crate) fn run(workload: Workload, rounds: usize) -> Result<Option<JavaTimes>> {
+pub(crate) fn run(workload: Workload, workers: usize, rounds: usize) -> Result<Option<JavaTimes>> {
     if matches!(workload, Workload::Work | Workload::Sleepers | Workload::Trickle) {
         return Ok(None);
     }
-    let numbers = [workload.tasks(), workload.producers(), workload.workers(), BOUND, rounds];
+    let workers = workload.workers(workers);
+    let numbers = [workload.tasks(), workload.producers(), workers, BOUND, rounds];
     let output = Command::new("java")
         .args(["-Xms1g", SOURCE, &workload.to_string()])
         .args(numbers.map(|number| number.to_string()))

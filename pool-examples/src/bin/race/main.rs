@@ -4,10 +4,12 @@
 
 mod chart;
 mod contestant;
+mod everyday;
 mod heat;
 mod java;
 mod latch;
 mod peers;
+mod row;
 mod studies;
 mod table;
 mod workload;
@@ -16,17 +18,22 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::Parser;
+use clap::builder::PossibleValuesParser;
 
 use heat::Heat;
+use row::Row;
 use studies::Study;
-use workload::Workload;
 
 /// Races this pool against its peers, and prints the best peer's time divided by ours.
 #[derive(Parser)]
 #[command(args_conflicts_with_subcommands = true)]
 struct Args {
     /// The workloads to run [default: all]
-    workloads: Vec<Workload>,
+    #[arg(value_parser = PossibleValuesParser::new(Row::names()))]
+    workloads: Vec<String>,
+    /// Workers in each pool
+    #[arg(long, default_value_t = 2, value_parser = clap::value_parser!(u16).range(1..))]
+    workers: u16,
     /// Timed rounds of each, after one warm-up; the median counts
     #[arg(long, global = true, default_value_t = 15, value_parser = clap::value_parser!(u16).range(1..))]
     rounds: u16,
@@ -52,16 +59,19 @@ fn main() -> Result<()> {
     }
 
     let with_java = !args.no_java && java::is_installed();
-    let workloads = if args.workloads.is_empty() { Workload::all() } else { &args.workloads };
+    let workers = usize::from(args.workers);
     let mut heats = Vec::new();
-    table::print_header();
-    for &workload in workloads {
-        let mut heat = Heat::run(workload, rounds);
-        if with_java {
-            heat.java = java::run(workload, rounds)?;
+    for group in Row::select(&args.workloads).chunk_by(|a, b| a.group() == b.group()) {
+        table::print_header(group[0].group());
+        for &row in group {
+            let mut heat = Heat::run(row, workers, rounds);
+            if with_java && let Row::Bare(workload) = row {
+                heat.java = java::run(workload, workers, rounds)?;
+            }
+            table::print_row(&heat);
+            heats.push(heat);
         }
-        table::print_row(&heat);
-        heats.push(heat);
+        println!();
     }
     chart::draw(&heats, &args.svg).with_context(|| format!("drawing {}", args.svg.display()))?;
     eprintln!("The chart is in {}.", args.svg.display());

@@ -10,11 +10,10 @@ use crate::contestant::{Contestant, Entry, Trial};
 const KEEP_ALIVE: Duration = Duration::from_secs(60);
 
 /// Every peer, with an unbounded queue.
-pub(crate) fn unbounded<T: Trial>(trial: T, workers: usize) -> Vec<Entry<T>> {
-    let rayon = rayon::ThreadPoolBuilder::new().num_threads(workers).build().unwrap();
+pub(crate) fn unbounded<T: Trial>(trial: T, workers: usize) -> Vec<Entry<T::Figure>> {
     vec![
-        Entry::new("channel", trial, Channel::new(workers, crossbeam_channel::unbounded())),
-        Entry::new("rayon", trial, rayon),
+        Entry::new("channel", trial, Channel::unbounded(workers)),
+        Entry::new("rayon", trial, rayon(workers)),
         Entry::new("threadpool", trial, threadpool::ThreadPool::new(workers)),
         Entry::new("rusty_pool", trial, rusty_pool(workers, workers)),
         Entry::new("tokio", trial, tokio(workers)),
@@ -22,12 +21,20 @@ pub(crate) fn unbounded<T: Trial>(trial: T, workers: usize) -> Vec<Entry<T>> {
 }
 
 /// The peers that can make a submitter wait for room.
-pub(crate) fn bounded<T: Trial>(trial: T, workers: usize, capacity: usize) -> Vec<Entry<T>> {
+pub(crate) fn bounded<T: Trial>(
+    trial: T,
+    workers: usize,
+    capacity: usize,
+) -> Vec<Entry<T::Figure>> {
     let threadfin = threadfin::ThreadPool::builder().size(workers).queue_limit(capacity).build();
     vec![
-        Entry::new("channel", trial, Channel::new(workers, crossbeam_channel::bounded(capacity))),
+        Entry::new("channel", trial, Channel::bounded(workers, capacity)),
         Entry::new("threadfin", trial, threadfin),
     ]
+}
+
+pub(crate) fn rayon(workers: usize) -> rayon::ThreadPool {
+    rayon::ThreadPoolBuilder::new().num_threads(workers).build().unwrap()
 }
 
 pub(crate) fn rusty_pool(core: usize, max: usize) -> rusty_pool::ThreadPool {
@@ -39,12 +46,20 @@ pub(crate) fn tokio(max: usize) -> tokio::runtime::Runtime {
     builder.max_blocking_threads(max).thread_keep_alive(KEEP_ALIVE).build().unwrap()
 }
 
-type Boxed = Box<dyn FnOnce() + Send>;
+pub(crate) type Boxed = Box<dyn FnOnce() + Send>;
 
 /// Threads on a channel of boxed closures: the pool that people write themselves.
-struct Channel(Sender<Boxed>);
+pub(crate) struct Channel(Sender<Boxed>);
 
 impl Channel {
+    pub(crate) fn unbounded(workers: usize) -> Self {
+        Self::new(workers, crossbeam_channel::unbounded())
+    }
+
+    pub(crate) fn bounded(workers: usize, capacity: usize) -> Self {
+        Self::new(workers, crossbeam_channel::bounded(capacity))
+    }
+
     fn new(workers: usize, (sender, receiver): (Sender<Boxed>, Receiver<Boxed>)) -> Self {
         for _ in 0..workers {
             let tasks = receiver.clone();

@@ -2,8 +2,10 @@
 
 use crate::heat::Heat;
 
-pub(crate) fn print_header() {
-    println!("Nanoseconds per task. A ratio is the other's time divided by ours.\n");
+pub(crate) fn print_header(group: &str) {
+    println!(
+        "{group} calls, in nanoseconds per task. A ratio is the other's time divided by ours.\n"
+    );
     print_cells([
         "Workload",
         "Ours",
@@ -22,7 +24,7 @@ pub(crate) fn print_row(heat: &Heat) {
         time.map(|time| format!("{time:.0} ({:.1}x)", time / heat.ours)).unwrap_or_default()
     };
     print_cells([
-        &heat.workload.to_string(),
+        &heat.row.to_string(),
         &format!("{:.0}", heat.ours),
         &named(&heat.peers[0]),
         &format!("{:.2}x", heat.ratio()),
@@ -34,6 +36,6 @@ pub(crate) fn print_row(heat: &Heat) {
 
 fn print_cells([workload, ours, best, ratio, jdk, fork_join, others]: [&str; 7]) {
     println!(
-        "| {workload:10} | {ours:>6} | {best:16} | {ratio:>6} | {jdk:14} | {fork_join:14} | {others} |"
+        "| {workload:12} | {ours:>6} | {best:16} | {ratio:>6} | {jdk:14} | {fork_join:14} | {others} |"
     );
 }

@@ -1,4 +1,4 @@
-//! What the pools are asked to do. `Race.java` does the first seven with the same numbers.
+//! The bare calls that the pools are asked to make. `Race.java` does the first seven with the same numbers.
 
 use std::hint::black_box;
 use std::time::{Duration, Instant};
@@ -21,7 +21,7 @@ pub(crate) enum Workload {
     Burst,
     /// Four threads do
     FanIn,
-    /// Eight threads do, on 16 workers
+    /// Eight threads do, on eight times the workers
     Crowd,
     /// Four threads do, waiting for room in a queue of 1,024
     Bounded,
@@ -33,17 +33,13 @@ pub(crate) enum Workload {
     Nested,
     /// Tasks compute for a few microseconds
     Work,
-    /// Tasks sleep for 1 ms, on 64 workers
+    /// Tasks sleep for 1 ms, on 32 times the workers
     Sleepers,
     /// One task comes every 500 µs, and the process's CPU time is measured
     Trickle,
 }
 
 impl Workload {
-    pub(crate) fn all() -> &'static [Self] {
-        Self::value_variants()
-    }
-
     pub(crate) fn tasks(self) -> usize {
         match self {
             Self::Burst | Self::FanIn | Self::Crowd | Self::Bounded => 200_000,
@@ -64,17 +60,17 @@ impl Workload {
         }
     }
 
-    pub(crate) fn workers(self) -> usize {
+    pub(crate) fn workers(self, usual: usize) -> usize {
         match self {
-            Self::Crowd => 16,
-            Self::Sleepers => 64,
-            _ => 2,
+            Self::Crowd => 8 * usual,
+            Self::Sleepers => 32 * usual,
+            _ => usual,
         }
     }
 
     /// Ours first.
-    pub(crate) fn entries(self) -> Vec<Entry<Self>> {
-        let workers = self.workers();
+    pub(crate) fn entries(self, workers: usize) -> Vec<Entry> {
+        let workers = self.workers(workers);
         let ours = match self {
             Self::Bounded => {
                 let pool = fixed(workers).queue(ArrayQueue::new(BOUND)).policy(Block::forever());
@@ -167,7 +163,7 @@ fn trickle(pool: &impl Contestant, tasks: usize) {
 
 /// Never inlined, so that every contestant runs the very same instructions.
 #[inline(never)]
-fn compute(steps: u64) {
+pub(crate) fn compute(steps: u64) {
     let mix =
         |hash: u64, step: u64| (hash ^ (hash >> 29) ^ step).wrapping_mul(0x9E37_79B9_7F4A_7C15);
     black_box((0..black_box(steps)).fold(1, mix));
