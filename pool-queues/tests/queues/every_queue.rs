@@ -5,9 +5,11 @@ use std::time::Duration;
 use pool_core::testing::check_queue;
 use pool_core::{Admission, BlockingQueue, Executor, JoinError, RejectReason, Rejected, Task};
 use pool_queues::{
-    ArrayQueue, DelayQueue, KeyedQueue, LinkedQueue, PriorityQueue, SynchronousQueue,
-    WorkStealingQueue,
+    ArrayQueue, DelayQueue, FairQueue, KeyedQueue, LinkedQueue, PriorityQueue, SheddingQueue,
+    SynchronousQueue, WorkStealingQueue,
 };
+
+const HOUR: Duration = Duration::from_secs(3600);
 
 /// The option that a queue honours, beyond priority.
 #[derive(PartialEq)]
@@ -77,4 +79,10 @@ on_every_queue! {
     patient_delay: DelayQueue::new().run_after_shutdown(), None, Delays;
     keyed: KeyedQueue::unbounded(), None, Keys;
     bounded_keyed: KeyedQueue::bounded(7), Some(7), Keys;
+    ageing_priority: PriorityQueue::bounded(7).ageing(Duration::from_micros(1)), Some(7), Neither;
+    fair: FairQueue::unbounded(), None, Neither;
+    shedding: SheddingQueue::new(ArrayQueue::new(7), HOUR), Some(7), Neither;
+    shedding_delay: SheddingQueue::new(DelayQueue::new(), HOUR), None, Delays;
+    shedding_keyed: SheddingQueue::new(KeyedQueue::bounded(7), HOUR), Some(7), Keys;
+    shedding_stealing: SheddingQueue::new(WorkStealingQueue::new(), HOUR), None, Neither;
 }

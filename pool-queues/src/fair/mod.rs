@@ -1,0 +1,188 @@
+//! Worker time, shared among tenants.
+
+mod account;
+mod floor;
+mod meter;
+mod room;
+mod tenants;
+
+use std::hash::Hash;
+
+use pool_core::{BlockingQueue, ConfigError, Readiness, Task, TaskInfo};
+
+use crate::capacity::Capacity;
+use crate::clock::Epoch;
+use crate::store::{HashedMap, Locked};
+use tenants::Tenants;
+
+/// [Tenants](pool_core::TaskBuilder::tenant) share worker time by weight, however long their tasks
+/// are and however many they submit. Tasks without a tenant are one tenant.
+///
+/// A free worker takes the oldest task of the tenant that has had least. A task counts while it
+/// runs, for as long as any other is waiting. A tenant gets no credit for being away, and does not
+/// lose its debt by it until the others have caught up or the pool is idle. After that it takes no
+/// memory. Eviction takes the oldest task of the tenant that holds most.
+///
+/// ```
+/// # use pool_core::{Admission, Executor, Rejected};
+/// # let policy = |rejected: Rejected, _: &Admission<'_>| Err(rejected);
+/// let pool = Executor::builder(pool_queues::FairQueue::bounded(1000), policy).build()?;
+/// for page in 0..100 {
+///     pool.task().tenant("crawler").execute(move || println!("page {page}"))?;
+/// }
+/// pool.task().tenant("visitor").execute(|| println!("ahead of the crawler's backlog"))?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Debug)]
+pub struct FairQueue {
+    tenants: Locked<Tenants>,
+    settings: Settings,
+}
+
+#[derive(Debug)]
+struct Settings {
+    capacity: Capacity,
+    weights: HashedMap<u32>,
+    max_running: usize,
+    epoch: Epoch,
+}
+
+impl Settings {
+    fn weight_of(&self, tenant: u64) -> u32 {
+        self.weights.get(&tenant).copied().unwrap_or(1)
+    }
+}
+
+impl FairQueue {
+    /// A queue that is never full, so the pool's policy never sees saturation.
+    ///
+    /// ```
+    /// # use pool_core::BlockingQueue;
+    /// assert_eq!(pool_queues::FairQueue::unbounded().capacity(), None);
+    /// ```
+    pub fn unbounded() -> Self {
+        Self::with(Capacity::unbounded())
+    }
+
+    /// A queue of at most `capacity` tasks, over all tenants. Building a pool fails if that is 0.
+    ///
+    /// Room is kept for quiet tenants. One that already holds as many slots as are free is refused,
+    /// so a tenant alone gets half of them, and the last quarter is for those that hold under four.
+    /// A tenant with nothing queued is refused only when every slot is taken.
+    ///
+    /// ```
+    /// # use pool_core::{BlockingQueue, Task};
+    /// let queue = pool_queues::FairQueue::bounded(100);
+    /// while queue.offer(Task::new(|| ())).is_ok() {}
+    /// assert_eq!(queue.len(), 50);
+    /// ```
+    pub fn bounded(capacity: usize) -> Self {
+        Self::with(Capacity::of(capacity))
+    }
+
+    fn with(capacity: Capacity) -> Self {
+        let (tenants, weights, epoch) = Default::default();
+        Self { tenants, settings: Settings { capacity, weights, max_running: usize::MAX, epoch } }
+    }
+
+    /// Gives a tenant `weight` times the worker time of one with the default, which is 1. Building
+    /// a pool fails if it is 0.
+    ///
+    /// The tenant must hash as it does on its tasks: `"a"` and `String::from("a")` are the same,
+    /// but `7_u32` and `7_u64` are not.
+    ///
+    /// ```
+    /// let queue = pool_queues::FairQueue::bounded(1000).weight("paying", 3);
+    /// ```
+    #[must_use]
+    pub fn weight(mut self, tenant: impl Hash, weight: u32) -> Self {
+        self.settings.weights.insert(TaskInfo::hash_of(tenant), weight);
+        self
+    }
+
+    /// Lets no tenant occupy more than `workers` at once, even if others are idle. Building a pool
+    /// fails if that is 0.
+    ///
+    /// A task that is run by its joiner or its submitter is not counted.
+    ///
+    /// ```
+    /// // On eight workers, a tenant whose tasks hang leaves six to the rest.
+    /// let queue = pool_queues::FairQueue::bounded(1000).max_running(2);
+    /// ```
+    #[must_use]
+    pub fn max_running(mut self, workers: usize) -> Self {
+        self.settings.max_running = workers;
+        self
+    }
+}
+
+impl BlockingQueue for FairQueue {
+    #[inline]
+    fn offer(&self, task: Task) -> Result<(), Task> {
+        self.tenants.with(|tenants| tenants.offer(task, &self.settings))
+    }
+
+    #[inline]
+    fn poll(&self) -> Option<Task> {
+        self.tenants.poll(|tenants| tenants.poll(&self.settings))
+    }
+
+    #[inline]
+    fn len(&self) -> usize {
+        self.tenants.len()
+    }
+
+    #[inline]
+    fn capacity(&self) -> Option<usize> {
+        self.settings.capacity.get()
+    }
+
+    fn validate(&self) -> Result<(), ConfigError> {
+        if self.settings.weights.values().any(|&weight| weight == 0) {
+            return Err(ConfigError::new("weight", "0 would starve its tenant; use at least 1"));
+        }
+        if self.settings.max_running == 0 {
+            return Err(ConfigError::new("max_running", "0 would run no task; use at least 1"));
+        }
+        self.settings.capacity.validate()
+    }
+
+    fn set_capacity(&self, capacity: usize) -> Result<(), ConfigError> {
+        self.settings.capacity.set(capacity)
+    }
+
+    fn evict(&self) -> Option<Task> {
+        self.tenants.with(|tenants| tenants.evict(&self.settings))
+    }
+
+    fn evict_for(&self, newcomer: &TaskInfo) -> Option<Task> {
+        self.tenants.with(|tenants| tenants.evict_for(newcomer, &self.settings))
+    }
+
+    fn drain(&self) -> Vec<Task> {
+        self.tenants.with(|tenants| tenants.drain(&self.settings))
+    }
+
+    fn purge(&self) -> Vec<Task> {
+        self.tenants.with(|tenants| tenants.purge(&self.settings))
+    }
+
+    #[inline]
+    fn readiness(&self) -> Readiness {
+        self.tenants.readiness()
+    }
+
+    fn bypass(&self, task: &TaskInfo) -> bool {
+        self.tenants.with(|tenants| tenants.bypass(task, &self.settings))
+    }
+
+    #[inline]
+    fn finished(&self, task: &TaskInfo) {
+        let time = self.settings.epoch.now();
+        self.tenants.with(|tenants| tenants.finished(task, time, &self.settings));
+    }
+
+    fn remove_spent(&self, task: &TaskInfo) -> Option<Task> {
+        self.tenants.with(|tenants| tenants.remove_spent(task, &self.settings))
+    }
+}

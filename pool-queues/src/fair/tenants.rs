@@ -1,0 +1,301 @@
+//! A line and an account for each tenant, and whose turn it is.
+//!
+//! The turn goes to the tenant that has used least. A tenant is in `turns` while it has a task that
+//! may start, and in `debtors` while it has none at all but has used more than the floor.
+
+use std::cmp::Reverse;
+use std::collections::VecDeque;
+use std::mem;
+
+use pool_core::{Task, TaskInfo};
+
+use super::account::{Account, Usage};
+use super::floor::Floor;
+use super::meter::Meter;
+use super::{Settings, room};
+use crate::store::{HashedMap, Heap, Line, Lines, Place, Slab, Store, trim};
+
+/// Beyond this many, the smallest debts are forgiven.
+const MOST_DEBTORS: usize = 512;
+
+#[derive(Debug, Default)]
+pub(super) struct Tenants {
+    tasks: Lines,
+    tenants: Slab<Tenant>,
+    by_hash: HashedMap<Place>,
+    turns: Heap<Turn>,
+    debtors: Heap<Usage>,
+    /// Kept from the first eviction on, since nothing else needs it.
+    longest: Option<Heap<Reverse<usize>>>,
+    floor: Floor,
+    meter: Meter,
+    /// A task has just ended, so the poll that follows need not read the clock again.
+    is_meter_fresh: bool,
+    tickets: u64,
+    /// The first estimate for a new tenant.
+    task_time: u64,
+}
+
+#[derive(Debug)]
+struct Tenant {
+    hash: u64,
+    line: Line,
+    account: Account,
+    /// When it last came or was served.
+    ticket: u64,
+}
+
+/// Among equals, a tenant with one task goes before those with a backlog, and then the first come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Turn {
+    usage: Usage,
+    has_backlog: bool,
+    ticket: u64,
+}
+
+impl Tenant {
+    fn turn(&self) -> Turn {
+        let has_backlog = self.line.len() > 1;
+        Turn { usage: self.account.committed(), has_backlog, ticket: self.ticket }
+    }
+}
+
+/// Tasks without a tenant are one tenant.
+fn hash_of(task: &TaskInfo) -> u64 {
+    task.tenant().unwrap_or(0)
+}
+
+impl Tenants {
+    #[inline]
+    pub(super) fn offer(&mut self, task: Task, settings: &Settings) -> Result<(), Task> {
+        let hash = hash_of(task.info());
+        let (known, holds) = self.find(hash);
+        if !room::admits(settings.capacity.get(), self.tasks.len(), holds) {
+            return Err(task);
+        }
+        let id = known.filter(|_| holds > 0).unwrap_or_else(|| self.join(hash, known, settings));
+        self.tasks.push(&mut self.tenants[id].line, task, ());
+        if holds < 2 || self.longest.is_some() {
+            self.file(id, settings);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn poll(&mut self, settings: &Settings) -> Option<Task> {
+        if !mem::take(&mut self.is_meter_fresh) {
+            self.meter.read(settings.epoch, !self.turns.is_empty());
+        }
+        let id = self.least_served()?;
+        let line = &mut self.tenants[id].line;
+        let task = self.tasks.remove(line, line.first()?);
+        self.start_task(id, settings);
+        Some(task)
+    }
+
+    pub(super) fn bypass(&mut self, task: &TaskInfo, settings: &Settings) -> bool {
+        let (known, _) = self.find(hash_of(task));
+        if known.is_some_and(|id| self.tenants[id].account.running() >= settings.max_running) {
+            return false;
+        }
+        let id = self.join(hash_of(task), known, settings);
+        self.start_task(id, settings);
+        true
+    }
+
+    #[inline]
+    pub(super) fn finished(&mut self, task: &TaskInfo, time: i64, settings: &Settings) {
+        let (known, _) = self.find(hash_of(task));
+        let Some(id) = known.filter(|&id| self.tenants[id].account.running() > 0) else { return };
+        self.meter.advance(time, !self.turns.is_empty());
+        let account = &mut self.tenants[id].account;
+        let was_held_back = account.running() == settings.max_running;
+        account.end_task(self.meter.now());
+        if was_held_back {
+            account.raise_to(self.floor.level());
+        }
+        self.task_time = account.task_time();
+        self.file(id, settings);
+        self.is_meter_fresh = !self.turns.is_empty();
+    }
+
+    pub(super) fn evict(&mut self, settings: &Settings) -> Option<Task> {
+        let (_, id) = self.longest()?;
+        self.remove_oldest(id, settings)
+    }
+
+    /// Takes from a tenant that holds more than the newcomer's, or else from the newcomer's own.
+    pub(super) fn evict_for(&mut self, newcomer: &TaskInfo, settings: &Settings) -> Option<Task> {
+        let (own, holds) = self.find(hash_of(newcomer));
+        let (Reverse(most), longest) = self.longest()?;
+        let would_admit = |holds| room::admits(settings.capacity.get(), self.len() - 1, holds);
+        let victim = if most > holds && would_admit(holds) {
+            longest
+        } else {
+            own.filter(|_| holds > 0 && would_admit(holds - 1))?
+        };
+        self.remove_oldest(victim, settings)
+    }
+
+    /// One task from each tenant in turn, since what they would have cost is not known.
+    pub(super) fn drain(&mut self, settings: &Settings) -> Vec<Task> {
+        let mut waiting: Vec<_> = self.waiting().map(|(id, tenant)| (tenant.turn(), id)).collect();
+        waiting.sort_unstable();
+        let (mut waiting, mut tasks) = (VecDeque::from(waiting), Vec::with_capacity(self.len()));
+        while let Some((turn, id)) = waiting.pop_front() {
+            if self.tenants[id].line.len() > 1 {
+                waiting.push_back((turn, id));
+            }
+            tasks.extend(self.remove_oldest(id, settings));
+        }
+        tasks
+    }
+
+    pub(super) fn purge(&mut self, settings: &Settings) -> Vec<Task> {
+        let spent = self.waiting().flat_map(|(_, tenant)| self.tasks.spent_in(tenant.line));
+        let spent: Vec<Place> = spent.collect();
+        spent.into_iter().map(|place| self.remove(place, settings)).collect()
+    }
+
+    pub(super) fn remove_spent(&mut self, task: &TaskInfo, settings: &Settings) -> Option<Task> {
+        self.tasks.spent_place(task).map(|place| self.remove(place, settings))
+    }
+
+    /// A tenant, if it is known, and how many slots it holds.
+    #[inline]
+    fn find(&self, hash: u64) -> (Option<Place>, usize) {
+        let id = self.by_hash.get(&hash).copied();
+        (id, id.map_or(0, |id| self.tenants[id].line.len()))
+    }
+
+    fn waiting(&self) -> impl Iterator<Item = (Place, &Tenant)> {
+        self.tenants.iter().filter(|(_, tenant)| !tenant.line.is_empty())
+    }
+
+    fn longest(&mut self) -> Option<(Reverse<usize>, Place)> {
+        if self.longest.is_none() {
+            let mut longest = Heap::default();
+            self.waiting().for_each(|(id, tenant)| longest.set(id, Reverse(tenant.line.len())));
+            self.longest = Some(longest);
+        }
+        self.longest.as_ref()?.first()
+    }
+
+    /// Brings a tenant into the contest, with its debt but without credit.
+    fn join(&mut self, hash: u64, known: Option<Place>, settings: &Settings) -> Place {
+        self.meter.read(settings.epoch, !self.turns.is_empty());
+        if let Some(first) = self.least_served() {
+            self.floor.raise_to(self.tenants[first].account.used());
+        }
+        let id = known.unwrap_or_else(|| {
+            let account = Account::new(settings.weight_of(hash), self.task_time);
+            let id =
+                self.tenants.insert(Tenant { hash, line: Line::default(), account, ticket: 0 });
+            self.by_hash.insert(hash, id);
+            id
+        });
+        self.debtors.remove(id);
+        self.tickets += 1;
+        let tenant = &mut self.tenants[id];
+        tenant.ticket = self.tickets;
+        tenant.account.settle(self.meter.now());
+        tenant.account.raise_to(self.floor.level());
+        id
+    }
+
+    /// Running tasks only add to a tenant's usage, so only those that come first need settling.
+    #[inline]
+    fn least_served(&mut self) -> Option<Place> {
+        loop {
+            let (_, id) = self.turns.first()?;
+            let tenant = &mut self.tenants[id];
+            if !tenant.account.settle(self.meter.now()) {
+                return Some(id);
+            }
+            self.turns.set(id, tenant.turn());
+        }
+    }
+
+    #[inline]
+    fn start_task(&mut self, id: Place, settings: &Settings) {
+        self.tickets += 1;
+        let Tenant { account, ticket, .. } = &mut self.tenants[id];
+        *ticket = self.tickets;
+        account.start_task(self.meter.now());
+        // A task that bypasses the queue may belong to a tenant that is far from first.
+        let least = self.turns.first().map_or(Usage::MAX, |(turn, _)| turn.usage);
+        self.floor.serve(account.used().min(least), account.estimate(), self.turns.len());
+        self.file(id, settings);
+    }
+
+    fn remove_oldest(&mut self, id: Place, settings: &Settings) -> Option<Task> {
+        self.tenants[id].line.first().map(|place| self.remove(place, settings))
+    }
+
+    fn remove(&mut self, place: Place, settings: &Settings) -> Task {
+        let id = self.by_hash[&hash_of(self.tasks.info(place))];
+        let task = self.tasks.remove(&mut self.tenants[id].line, place);
+        self.file(id, settings);
+        task
+    }
+
+    /// Puts a tenant that has changed where it now belongs.
+    #[inline]
+    fn file(&mut self, id: Place, settings: &Settings) {
+        let tenant = &self.tenants[id];
+        let (holds, running) = (tenant.line.len(), tenant.account.running());
+        if holds > 0 && running < settings.max_running {
+            self.turns.set(id, tenant.turn());
+        } else {
+            self.turns.remove(id);
+        }
+        match &mut self.longest {
+            Some(longest) if holds > 0 => longest.set(id, Reverse(holds)),
+            Some(longest) => longest.remove(id),
+            None => (),
+        }
+        if holds == 0 && running == 0 {
+            self.debtors.set(id, tenant.account.used());
+        }
+    }
+
+    /// Forgets the idle tenants whose debt no longer matters: all of them, if nobody else is left.
+    #[inline]
+    fn forgive(&mut self) {
+        while let Some((used, id)) = self.debtors.first()
+            && (used <= self.floor.level()
+                || self.debtors.len() > MOST_DEBTORS
+                || self.debtors.len() == self.tenants.len())
+        {
+            self.debtors.remove(id);
+            self.by_hash.remove(&self.tenants.remove(id).hash);
+            trim(&mut self.by_hash);
+        }
+    }
+}
+
+impl Store for Tenants {
+    #[inline]
+    fn len(&self) -> usize {
+        self.tasks.len()
+    }
+
+    #[inline]
+    fn is_ready(&self) -> bool {
+        !self.turns.is_empty()
+    }
+
+    #[inline]
+    fn tidy(&mut self) {
+        self.forgive();
+        if let Some(moves) = self.tenants.compact() {
+            self.by_hash.values_mut().for_each(|id| moves.apply(id));
+            self.turns.follow(&moves);
+            self.debtors.follow(&moves);
+            self.longest = None;
+        }
+        if let Some(moves) = self.tasks.compact() {
+            self.tenants.iter_mut().for_each(|(_, tenant)| tenant.line.follow(&moves));
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! The places of a slab in order of rank, any of which can be moved or removed in O(log n).
+
+use super::slab::{Moves, NOWHERE, Place};
+
+/// A binary heap with the lowest rank first.
+#[derive(Debug)]
+pub(crate) struct Heap<Rank> {
+    entries: Vec<(Rank, Place)>,
+    /// For each place, its index in `entries`, or `NOWHERE`.
+    indices: Vec<u32>,
+}
+
+impl<Rank> Default for Heap<Rank> {
+    fn default() -> Self {
+        Self { entries: Vec::new(), indices: Vec::new() }
+    }
+}
+
+impl<Rank: Copy + Ord> Heap<Rank> {
+    #[inline]
+    pub(crate) fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    #[inline]
+    pub(crate) fn first(&self) -> Option<(Rank, Place)> {
+        self.entries.first().copied()
+    }
+
+    /// Adds a place, or changes its rank.
+    #[inline]
+    pub(crate) fn set(&mut self, place: Place, rank: Rank) {
+        let index = self.index_of(place).unwrap_or_else(|| {
+            if self.indices.len() <= place as usize {
+                self.indices.resize(place as usize + 1, NOWHERE);
+            }
+            self.entries.push((rank, place));
+            self.entries.len() - 1
+        });
+        self.sift(index, (rank, place));
+    }
+
+    /// Removes a place, if it is there.
+    #[inline]
+    pub(crate) fn remove(&mut self, place: Place) {
+        let Some(index) = self.index_of(place) else { return };
+        self.indices[place as usize] = NOWHERE;
+        if let Some(last) = self.entries.pop().filter(|_| index < self.entries.len()) {
+            self.sift(index, last);
+        }
+    }
+
+    /// Follows the compaction of its slab, and gives memory back likewise.
+    #[cold]
+    pub(crate) fn follow(&mut self, moves: &Moves) {
+        self.entries.iter_mut().for_each(|(_, place)| moves.apply(place));
+        self.entries.shrink_to(2 * self.entries.len());
+        let places = self.entries.iter().map(|&(_, place)| place as usize + 1).max();
+        self.indices = vec![NOWHERE; places.unwrap_or(0)];
+        for (index, &(_, place)) in (0..).zip(&self.entries) {
+            self.indices[place as usize] = index;
+        }
+    }
+
+    #[inline]
+    fn index_of(&self, place: Place) -> Option<usize> {
+        let index = *self.indices.get(place as usize)?;
+        (index != NOWHERE).then_some(index as usize)
+    }
+
+    /// Moves the gap at `index` up or down to where `entry` belongs.
+    fn sift(&mut self, mut index: usize, entry: (Rank, Place)) {
+        while index > 0 && entry.0 < self.entries[(index - 1) / 2].0 {
+            self.put(index, self.entries[(index - 1) / 2]);
+            index = (index - 1) / 2;
+        }
+        while let Some(child) = self.lower_child(index).filter(|&at| self.entries[at].0 < entry.0) {
+            self.put(index, self.entries[child]);
+            index = child;
+        }
+        self.put(index, entry);
+    }
+
+    #[inline]
+    fn lower_child(&self, index: usize) -> Option<usize> {
+        let left = 2 * index + 1;
+        match self.entries.get(left..)? {
+            [] => None,
+            [_] => Some(left),
+            [first, second, ..] => Some(left + usize::from(second.0 < first.0)),
+        }
+    }
+
+    #[inline]
+    fn put(&mut self, index: usize, entry: (Rank, Place)) {
+        self.entries[index] = entry;
+        self.indices[entry.1 as usize] = index as u32;
+    }
+}

@@ -1,0 +1,36 @@
+//! Maps over the hashes of keys and tenants.
+
+use std::collections::HashMap;
+use std::hash::{BuildHasherDefault, Hasher};
+
+use super::is_sparse;
+
+/// For keys from [`TaskInfo::hash_of`](pool_core::TaskInfo::hash_of), which are mixed already.
+pub(crate) type HashedMap<V> = HashMap<u64, V, BuildHasherDefault<Unchanged>>;
+
+#[derive(Debug, Default)]
+pub(crate) struct Unchanged(u64);
+
+impl Hasher for Unchanged {
+    #[inline]
+    fn write_u64(&mut self, hash: u64) {
+        self.0 = hash;
+    }
+
+    fn write(&mut self, _: &[u8]) {
+        unreachable!("the keys are u64");
+    }
+
+    #[inline]
+    fn finish(&self) -> u64 {
+        self.0
+    }
+}
+
+/// Gives memory back if the map is mostly empty.
+#[inline]
+pub(crate) fn trim<V>(map: &mut HashedMap<V>) {
+    if is_sparse(map.len(), map.capacity()) {
+        map.shrink_to(2 * map.len());
+    }
+}
