@@ -1,14 +1,12 @@
 //! A line for each key.
 
 use std::collections::hash_map::Entry;
-use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::iter;
-use std::sync::Mutex;
 
 use pool_core::{BlockingQueue, ConfigError, Readiness, Task, TaskInfo};
 
 use crate::capacity::Capacity;
-use crate::lock::lock;
+use crate::store::{HashedMap, Line, Lines, Locked, Place, Store, trim};
 
 /// Tasks with the same [key](pool_core::TaskBuilder::key) run one at a time, in order of submission.
 /// Different keys, and tasks without one, run side by side.
@@ -29,125 +27,189 @@ use crate::lock::lock;
 /// ```
 #[derive(Debug)]
 pub struct KeyedQueue {
-    lines: Mutex<Lines>,
+    keys: Locked<Keys>,
     capacity: Capacity,
+    per_key: Option<usize>,
 }
 
-/// Arrivals and turns are both numbered from `clock`.
+/// Every task is in `by_arrival`, and either in `ready` or in its key's line.
 #[derive(Debug, Default)]
-struct Lines {
-    by_arrival: BTreeMap<u64, Queued>,
-    /// The arrival of each task that may start, by its turn.
-    ready: BTreeMap<u64, u64>,
-    /// For each key that has a task ready or running, the arrivals that wait behind it.
-    waiting: HashMap<u64, VecDeque<u64>>,
-    clock: u64,
+struct Keys {
+    tasks: Lines<Status, 2>,
+    by_arrival: Line<1>,
+    ready: Line,
+    /// Each key that has a task ready or running.
+    busy: HashedMap<Key>,
 }
 
-#[derive(Debug)]
-struct Queued {
-    task: Task,
-    turn: Option<u64>,
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Status {
+    Ready,
+    Waiting,
+}
+
+#[derive(Debug, Default)]
+struct Key {
+    /// Where the task that holds the key was queued. A poll leaves this stale, to save a look-up.
+    holder: Place,
+    waiting: Line,
 }
 
 impl KeyedQueue {
     /// A queue that is never full, so the pool's policy never sees saturation.
     pub fn unbounded() -> Self {
-        Self { lines: Mutex::default(), capacity: Capacity::unbounded() }
+        Self { keys: Locked::default(), capacity: Capacity::unbounded(), per_key: None }
     }
 
     /// A queue of at most `capacity` tasks, over all keys. Building a pool fails if that is 0.
     pub fn bounded(capacity: usize) -> Self {
-        Self { lines: Mutex::default(), capacity: Capacity::of(capacity) }
+        Self { capacity: Capacity::of(capacity), ..Self::unbounded() }
+    }
+
+    /// Queues at most `tasks` for one key, besides the one that is running, so that a key that is
+    /// stuck cannot fill the queue. Building a pool fails if that is 0.
+    ///
+    /// A further task goes to the pool's policy, even on an unbounded queue, and eviction on its
+    /// behalf takes the oldest of its own key. Tasks without a key have no such limit.
+    ///
+    /// ```
+    /// let queue = pool_queues::KeyedQueue::bounded(1000).per_key(10);
+    /// ```
+    #[must_use]
+    pub fn per_key(mut self, tasks: usize) -> Self {
+        self.per_key = Some(tasks);
+        self
+    }
+
+    /// The oldest queued task of this one's key, if that key may have no more.
+    #[inline]
+    fn oldest_of_full_key(&self, keys: &Keys, task: &TaskInfo) -> Option<Place> {
+        let (limit, hash) = (self.per_key?, task.key()?);
+        let Key { holder, waiting } = *keys.busy.get(&hash)?;
+        let is_of_key = keys.tasks.get(holder).is_some_and(|task| task.info().key() == Some(hash));
+        let ready = (is_of_key && *keys.tasks.note(holder) == Status::Ready).then_some(holder);
+        let queued = waiting.len() + usize::from(ready.is_some());
+        ready.or(waiting.first()).filter(|_| queued >= limit)
     }
 }
 
-impl Lines {
-    fn tick(&mut self) -> u64 {
-        self.clock += 1;
-        self.clock
+impl Keys {
+    #[inline]
+    fn push(&mut self, task: Task, key: Option<u64>) {
+        let place = self.tasks.push(&mut self.by_arrival, task, Status::Ready);
+        match key.map(|key| self.busy.entry(key)) {
+            Some(Entry::Occupied(busy)) => {
+                *self.tasks.note_mut(place) = Status::Waiting;
+                return self.tasks.link(&mut busy.into_mut().waiting, place);
+            }
+            Some(Entry::Vacant(free)) => _ = free.insert(Key { holder: place, ..Key::default() }),
+            None => (),
+        }
+        self.tasks.link(&mut self.ready, place);
     }
 
-    /// Takes a key if it is free. Otherwise gives the line behind its holder.
-    fn take_key(&mut self, key: Option<u64>) -> Option<&mut VecDeque<u64>> {
-        match self.waiting.entry(key?) {
-            Entry::Occupied(line) => Some(line.into_mut()),
-            Entry::Vacant(free) => {
-                free.insert(VecDeque::new());
-                None
-            }
-        }
+    #[inline]
+    fn pop(&mut self) -> Option<Task> {
+        let place = self.ready.first()?;
+        self.tasks.unlink(&mut self.ready, place);
+        Some(self.tasks.remove(&mut self.by_arrival, place))
+    }
+
+    /// Takes a key if it is free.
+    fn take_key(&mut self, key: u64) -> bool {
+        let is_free = !self.busy.contains_key(&key);
+        self.busy.entry(key).or_default();
+        is_free
     }
 
     /// Passes a key to the next in its line, or forgets it.
+    #[inline]
     fn release_key(&mut self, key: u64) {
-        if let Some(next) = self.waiting.get_mut(&key).and_then(VecDeque::pop_front) {
-            self.make_ready(next);
-            return;
-        }
-        self.waiting.remove(&key);
-        let keys = self.waiting.len().max(16);
-        if self.waiting.capacity() > 8 * keys {
-            self.waiting.shrink_to(2 * keys);
-        }
-    }
-
-    fn make_ready(&mut self, arrival: u64) {
-        let turn = self.tick();
-        self.ready.insert(turn, arrival);
-        self.by_arrival.entry(arrival).and_modify(|queued| queued.turn = Some(turn));
+        let Entry::Occupied(mut busy) = self.busy.entry(key) else { return };
+        let Key { holder, waiting } = busy.get_mut();
+        let Some(next) = waiting.first() else {
+            busy.remove();
+            return trim(&mut self.busy);
+        };
+        self.tasks.unlink(waiting, next);
+        self.tasks.link(&mut self.ready, next);
+        (*holder, *self.tasks.note_mut(next)) = (next, Status::Ready);
     }
 
     /// Takes a task out of the queue and of its key's line, as if it had never come.
-    fn remove(&mut self, arrival: u64) -> Option<Task> {
-        let Queued { task, turn } = self.by_arrival.remove(&arrival)?;
-        let key = task.info().key();
-        if let Some(turn) = turn {
-            self.ready.remove(&turn);
+    fn remove(&mut self, place: Place) -> Task {
+        let key = self.tasks.info(place).key();
+        if *self.tasks.note(place) == Status::Ready {
+            self.tasks.unlink(&mut self.ready, place);
             key.inspect(|&key| self.release_key(key));
-        } else if let Some(line) = key.and_then(|key| self.waiting.get_mut(&key))
-            && let Ok(position) = line.binary_search(&arrival)
-        {
-            line.remove(position);
+        } else if let Some(busy) = key.and_then(|key| self.busy.get_mut(&key)) {
+            self.tasks.unlink(&mut busy.waiting, place);
         }
-        Some(task)
+        self.tasks.remove(&mut self.by_arrival, place)
     }
 
     fn remove_oldest(&mut self) -> Option<Task> {
-        self.remove(*self.by_arrival.first_key_value()?.0)
+        self.by_arrival.first().map(|place| self.remove(place))
+    }
+}
+
+impl Store for Keys {
+    #[inline]
+    fn len(&self) -> usize {
+        self.tasks.len()
+    }
+
+    #[inline]
+    fn is_ready(&self) -> bool {
+        !self.ready.is_empty()
+    }
+
+    #[inline]
+    fn tidy(&mut self) {
+        let Some(moves) = self.tasks.compact() else { return };
+        self.by_arrival.follow(&moves);
+        self.ready.follow(&moves);
+        for key in self.busy.values_mut() {
+            moves.apply(&mut key.holder);
+            key.waiting.follow(&moves);
+        }
     }
 }
 
 impl BlockingQueue for KeyedQueue {
+    #[inline]
     fn offer(&self, task: Task) -> Result<(), Task> {
-        let mut lines = lock(&self.lines);
-        if self.capacity.is_reached_by(lines.by_arrival.len()) {
-            return Err(task);
-        }
-        let (arrival, key) = (lines.tick(), task.info().key());
-        lines.by_arrival.insert(arrival, Queued { task, turn: None });
-        match lines.take_key(key) {
-            Some(line) => line.push_back(arrival),
-            None => lines.make_ready(arrival),
-        }
-        Ok(())
+        let key = task.info().key();
+        self.keys.with(|keys| {
+            if self.capacity.is_reached_by(keys.len())
+                || self.oldest_of_full_key(keys, task.info()).is_some()
+            {
+                return Err(task);
+            }
+            keys.push(task, key);
+            Ok(())
+        })
     }
 
+    #[inline]
     fn poll(&self) -> Option<Task> {
-        let mut lines = lock(&self.lines);
-        let (_, arrival) = lines.ready.pop_first()?;
-        lines.by_arrival.remove(&arrival).map(|queued| queued.task)
+        self.keys.poll(Keys::pop)
     }
 
+    #[inline]
     fn len(&self) -> usize {
-        lock(&self.lines).by_arrival.len()
+        self.keys.len()
     }
 
+    #[inline]
     fn capacity(&self) -> Option<usize> {
         self.capacity.get()
     }
 
     fn validate(&self) -> Result<(), ConfigError> {
+        if self.per_key == Some(0) {
+            return Err(ConfigError::new("per_key", "0 holds no task of any key; use at least 1"));
+        }
         self.capacity.validate()
     }
 
@@ -156,36 +218,49 @@ impl BlockingQueue for KeyedQueue {
     }
 
     fn evict(&self) -> Option<Task> {
-        lock(&self.lines).remove_oldest()
+        self.keys.with(Keys::remove_oldest)
+    }
+
+    fn evict_for(&self, newcomer: &TaskInfo) -> Option<Task> {
+        self.keys.with(|keys| {
+            let victim = self.oldest_of_full_key(keys, newcomer).or(keys.by_arrival.first())?;
+            (!self.capacity.is_reached_by(keys.len() - 1)).then(|| keys.remove(victim))
+        })
     }
 
     fn drain(&self) -> Vec<Task> {
-        let mut lines = lock(&self.lines);
-        iter::from_fn(|| lines.remove_oldest()).collect()
+        self.keys.with(|keys| iter::from_fn(|| keys.remove_oldest()).collect())
     }
 
     fn purge(&self) -> Vec<Task> {
-        let mut lines = lock(&self.lines);
-        let spent = lines.by_arrival.iter().filter(|(_, queued)| queued.task.is_spent());
-        let spent: Vec<u64> = spent.map(|(&arrival, _)| arrival).collect();
-        spent.into_iter().filter_map(|arrival| lines.remove(arrival)).collect()
+        self.keys.with(|keys| {
+            let spent: Vec<Place> = keys.tasks.spent_in(keys.by_arrival).collect();
+            spent.into_iter().map(|place| keys.remove(place)).collect()
+        })
     }
 
+    #[inline]
     fn supports(&self, task: &TaskInfo) -> bool {
         task.due().is_none()
     }
 
+    #[inline]
     fn readiness(&self) -> Readiness {
-        if lock(&self.lines).ready.is_empty() { Readiness::Nothing } else { Readiness::Ready }
+        self.keys.readiness()
     }
 
     fn bypass(&self, task: &TaskInfo) -> bool {
-        lock(&self.lines).take_key(task.key()).is_none()
+        task.key().is_none_or(|key| self.keys.with(|keys| keys.take_key(key)))
     }
 
+    #[inline]
     fn finished(&self, task: &TaskInfo) {
         if let Some(key) = task.key() {
-            lock(&self.lines).release_key(key);
+            self.keys.with(|keys| keys.release_key(key));
         }
+    }
+
+    fn remove_spent(&self, task: &TaskInfo) -> Option<Task> {
+        self.keys.with(|keys| keys.tasks.spent_place(task).map(|place| keys.remove(place)))
     }
 }
