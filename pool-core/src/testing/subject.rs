@@ -6,7 +6,7 @@ use std::thread;
 use std::time::Instant;
 
 use crate::parts::{BlockingQueue, Readiness};
-use crate::task::Task;
+use crate::task::{Task, TaskInfo};
 
 /// The most tasks that a check stores at once.
 pub(super) const MOST_TASKS: usize = 5_000;
@@ -41,8 +41,11 @@ impl Ledger {
         self.mark(task)
     }
 
+    /// Each task is a tenant of its own, so that a limit for each tenant leaves it the full capacity.
     fn mark(&self, mut task: Task) -> Task {
-        task.info.attach(Serial(self.0.made.fetch_add(1, Relaxed)));
+        let serial = self.0.made.fetch_add(1, Relaxed);
+        task.info.attach(Serial(serial));
+        task.info.options_mut().tenant = Some(TaskInfo::hash_of(serial));
         task
     }
 

@@ -90,7 +90,7 @@ fn a_fixed_capacity_says_which_queues_can_change() {
     ];
     for queue in fixed {
         let error = queue.set_capacity(5).unwrap_err();
-        assert!(error.to_string().contains("linked, priority or keyed"), "{error}");
+        assert!(error.to_string().contains("linked, priority, keyed or fair"), "{error}");
     }
 }
 
