@@ -17,8 +17,8 @@ const GAUGE_PERIOD: Duration = Duration::from_millis(100);
 ///
 /// | Kind | Names, after `executor_` |
 /// | --- | --- |
-/// | Gauges | `active_threads`, `pool_size_threads`, `pool_core_threads`, `pool_max_threads`, `queued_tasks`, `queue_remaining_tasks` |
-/// | Counters | `completed_tasks_total`, `panicked_tasks_total`, `rejected_tasks_total` (by `reason`), `discarded_tasks_total`, `cancelled_tasks_total`, `expired_tasks_total` |
+/// | Gauges | `active_threads`, `pool_size_threads`, `pool_core_threads`, `pool_max_threads`, `queued_tasks`, `queue_remaining_tasks`, `waiting_submitters` |
+/// | Counters | `completed_tasks_total`, `panicked_tasks_total`, `rejected_tasks_total` (by `reason`), `discarded_tasks_total`, `cancelled_tasks_total`, `expired_tasks_total`, `shed_tasks_total` |
 /// | Histograms | `seconds` (running), `idle_seconds` (queued) |
 ///
 /// Counters and histograms move with each task. The gauges are set every 100 ms by a thread that
@@ -86,6 +86,7 @@ impl Hooks for Metrics {
         self.publish(|series| match why {
             JoinError::Cancelled => series.cancelled.increment(1),
             JoinError::Expired => series.expired.increment(1),
+            JoinError::Shed => series.shed.increment(1),
             _ => series.discarded.increment(1),
         });
     }
@@ -154,7 +155,7 @@ fn has_recorder() -> bool {
 
 type Reading = fn(&Stats) -> f64;
 
-const GAUGES: [(&str, &str, Reading); 6] = [
+const GAUGES: [(&str, &str, Reading); 7] = [
     ("executor_active_threads", "Workers that are running a task", |s| s.active as f64),
     ("executor_pool_size_threads", "Workers, busy or idle", |s| s.pool_size as f64),
     ("executor_pool_core_threads", "The pool's core size", |s| s.core_size as f64),
@@ -162,6 +163,9 @@ const GAUGES: [(&str, &str, Reading); 6] = [
     ("executor_queued_tasks", "Tasks in the queue", |s| s.queued as f64),
     ("executor_queue_remaining_tasks", "Room left in the queue", |s| {
         s.queue_capacity.map_or(f64::INFINITY, |capacity| capacity.saturating_sub(s.queued) as f64)
+    }),
+    ("executor_waiting_submitters", "Threads and futures that wait for room", |s| {
+        s.waiting_submitters as f64
     }),
 ];
 
@@ -183,6 +187,7 @@ struct Series {
     discarded: Counter,
     cancelled: Counter,
     expired: Counter,
+    shed: Counter,
     run_time: Histogram,
     queue_time: Histogram,
 }
@@ -203,6 +208,7 @@ impl Series {
             discarded: count("executor_discarded_tasks_total", "Tasks dropped without running"),
             cancelled: count("executor_cancelled_tasks_total", "Tasks cancelled before they ran"),
             expired: count("executor_expired_tasks_total", "Tasks that expired before they ran"),
+            shed: count("executor_shed_tasks_total", "Tasks that an overloaded queue gave up on"),
             run_time: time("executor_seconds", "How long tasks ran"),
             queue_time: time("executor_idle_seconds", "How long tasks waited for a worker"),
         }

@@ -2,11 +2,11 @@
 
 use std::io;
 use std::sync::Arc;
-use std::thread::sleep;
+use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
 
 use pool_executors::{
-    Discard, LinkedQueue, Metrics, Schedule, cached, elastic, fixed, scheduled, single,
+    Block, Discard, LinkedQueue, Metrics, Schedule, Task, cached, elastic, fixed, scheduled, single,
 };
 
 use crate::scrape::Scraper;
@@ -26,11 +26,13 @@ fn every_series_exists_and_is_described_before_the_first_task() {
         ("pool_max_threads", "gauge", 5.0),
         ("queued_tasks", "gauge", 0.0),
         ("queue_remaining_tasks", "gauge", 7.0),
+        ("waiting_submitters", "gauge", 0.0),
         ("completed_tasks_total", "counter", 0.0),
         ("panicked_tasks_total", "counter", 0.0),
         ("discarded_tasks_total", "counter", 0.0),
         ("cancelled_tasks_total", "counter", 0.0),
         ("expired_tasks_total", "counter", 0.0),
+        ("shed_tasks_total", "counter", 0.0),
     ] {
         assert_eq!(scraper.value("io", metric), value, "{metric}");
         assert!(text.contains(&format!("# TYPE executor_{metric} {kind}\n")), "{text}");
@@ -67,6 +69,42 @@ fn counters_show_each_fate_as_the_stats_do() {
         let stats = pool.stats();
         let kept = [stats.panicked, stats.completed, stats.cancelled, stats.expired];
         assert_eq!((&counted[..4], counted[4]), (&kept[..], stats.discarded));
+    });
+}
+
+#[test]
+fn a_shed_task_is_not_counted_as_discarded() {
+    no_hang(|| {
+        let (scraper, gate) = (Scraper::new(), Gate::new());
+        let pool = scraper.build(single().name("p").hooks(Metrics::new()));
+        pool.execute(gate.task()).unwrap();
+        let mut task = Task::new(|| ());
+        task.shed();
+        pool.execute_task(task).unwrap();
+        gate.open();
+        pool.close();
+
+        let fates = ["shed", "discarded", "completed"];
+        let counted = fates.map(|fate| scraper.value("p", &format!("{fate}_tasks_total")));
+        assert_eq!(counted, [1.0, 0.0, 1.0]);
+    });
+}
+
+#[test]
+fn a_gauge_follows_the_submitters_that_wait_for_room() {
+    no_hang(|| {
+        let (scraper, gate) = (Scraper::new(), Gate::new());
+        let pool = cached(1).policy(Block::forever());
+        let pool = scraper.build(pool.name("p").hooks(Metrics::new()));
+        pool.execute(gate.task()).unwrap();
+        thread::scope(|scope| {
+            for _ in 0..3 {
+                scope.spawn(|| pool.execute(|| ()).unwrap());
+            }
+            scraper.await_gauges("p", &[("waiting_submitters", 3)]);
+            gate.open();
+        });
+        scraper.await_gauges("p", &[("waiting_submitters", 0)]);
     });
 }
 
