@@ -1,20 +1,25 @@
 //! A ring buffer.
 
-use pool_core::{BlockingQueue, ConfigError, Task};
+use std::iter;
+
+use pool_core::{BlockingQueue, ConfigError, Task, TaskInfo};
 
 use crate::capacity::refuse_zero;
-use crate::turnstile::Turnstile;
+use crate::lock_free::{Back, Front, Turnstile};
 
 /// First in, first out, with a fixed capacity that is allocated up front at 64 bytes a slot. Java's
 /// `ArrayBlockingQueue`.
 #[derive(Debug)]
 pub struct ArrayQueue {
-    tasks: crossbeam_queue::ArrayQueue<Task>,
+    tasks: Ring,
+    front: Front,
     /// As asked for, so that `validate` can refuse it.
     capacity: usize,
     entrance: Turnstile,
     exit: Turnstile,
 }
+
+type Ring = crossbeam_queue::ArrayQueue<Task>;
 
 impl ArrayQueue {
     /// The largest capacity, which takes 1 GiB.
@@ -24,8 +29,33 @@ impl ArrayQueue {
     /// [`MAX_CAPACITY`](Self::MAX_CAPACITY).
     pub fn new(capacity: usize) -> Self {
         let slots = check(capacity).map_or(1, |()| capacity);
-        let (entrance, exit) = Default::default();
-        Self { tasks: crossbeam_queue::ArrayQueue::new(slots), capacity, entrance, exit }
+        let (front, entrance, exit) = Default::default();
+        Self { tasks: Ring::new(slots), front, capacity, entrance, exit }
+    }
+
+    /// Tasks that have moved to the front still hold their slots, though the ring does not know it.
+    #[cold]
+    fn offer_behind_front(&self, task: Task) -> Result<(), Task> {
+        self.front.with_len(|front| {
+            if front + self.tasks.len() < self.capacity { self.tasks.push(task) } else { Err(task) }
+        })
+    }
+}
+
+impl Back for Ring {
+    #[inline]
+    fn pop(&self) -> Option<Task> {
+        self.pop()
+    }
+
+    #[inline]
+    fn len(&self) -> usize {
+        self.len()
+    }
+
+    #[inline]
+    fn is_empty(&self) -> bool {
+        self.is_empty()
     }
 }
 
@@ -44,17 +74,20 @@ impl BlockingQueue for ArrayQueue {
     #[inline]
     fn offer(&self, task: Task) -> Result<(), Task> {
         let _inside = self.entrance.enter();
-        self.tasks.push(task)
+        match self.front.visit() {
+            Some(_visit) => self.tasks.push(task),
+            None => self.offer_behind_front(task),
+        }
     }
 
     #[inline]
     fn poll(&self) -> Option<Task> {
         let _inside = self.exit.enter();
-        self.tasks.pop()
+        self.front.poll(&self.tasks)
     }
 
     fn len(&self) -> usize {
-        self.tasks.len()
+        self.front.len(&self.tasks)
     }
 
     #[inline]
@@ -62,7 +95,21 @@ impl BlockingQueue for ArrayQueue {
         Some(self.capacity)
     }
 
+    #[inline]
+    fn is_empty(&self) -> bool {
+        self.front.is_empty(&self.tasks)
+    }
+
     fn validate(&self) -> Result<(), ConfigError> {
         check(self.capacity)
+    }
+
+    fn purge(&self) -> Vec<Task> {
+        self.front.purge(&self.tasks, iter::empty())
+    }
+
+    #[inline]
+    fn remove_spent(&self, task: &TaskInfo) -> Option<Task> {
+        self.front.remove_spent(task)
     }
 }

@@ -1,32 +1,35 @@
 //! Queues for [`pool_core::Executor`]. Each works with every policy.
 //!
-//! | Queue | Order | Bound | Lock-free | Live capacity | `purge` |
-//! | --- | --- | --- | --- | --- | --- |
-//! | [`ArrayQueue`] | first in, first out | fixed | yes | no | no |
-//! | [`LinkedQueue`] | first in, first out | optional | yes | yes | no |
-//! | [`SynchronousQueue`] | stores nothing | zero | | no | |
-//! | [`PriorityQueue`] | priority, then arrival | optional | no | yes | yes |
-//! | [`WorkStealingQueue`] | none | none | yes | no | no |
-//! | [`DelayQueue`] | due time, then arrival | none | no | no | yes |
-//! | [`KeyedQueue`] | arrival within a key | optional | no | yes | yes |
-//! | [`FairQueue`] | the tenant with least worker time | optional | no | yes | yes |
-//! | [`SheddingQueue`] | that of the queue it wraps | | | | |
+//! | Queue | Order | Bound | Lock-free | Live capacity |
+//! | --- | --- | --- | --- | --- |
+//! | [`ArrayQueue`] | first in, first out | fixed | yes | no |
+//! | [`LinkedQueue`] | first in, first out | optional | yes | yes |
+//! | [`SynchronousQueue`] | stores nothing | zero | | no |
+//! | [`PriorityQueue`] | priority, then arrival | optional | no | yes |
+//! | [`WorkStealingQueue`] | none | none | yes | no |
+//! | [`DelayQueue`] | due time, then arrival | none | no | no |
+//! | [`KeyedQueue`] | arrival within a key | optional, also for each key | no | yes |
+//! | [`FairQueue`] | the tenant that has had least time | optional | no | yes |
+//! | [`SheddingQueue`] | as the queue it wraps | likewise | likewise | likewise |
+//!
+//! All can be [purged](pool_core::BlockingQueue::purge) of spent tasks. A lock-free queue then takes
+//! a lock until the live tasks that it held have left.
 #![forbid(unsafe_code)]
 
 mod array;
+mod backoff;
 mod capacity;
 mod clock;
 mod delay;
 mod fair;
 mod keyed;
 mod linked;
-mod list;
 mod lock;
+mod lock_free;
 mod priority;
 mod shedding;
 mod store;
 mod synchronous;
-mod turnstile;
 mod work_stealing;
 
 pub use array::ArrayQueue;

@@ -1,13 +1,14 @@
 //! A list of blocks.
 
+use std::iter;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::thread;
 
 use crossbeam_utils::CachePadded;
-use pool_core::{BlockingQueue, ConfigError, Task};
+use pool_core::{BlockingQueue, ConfigError, Task, TaskInfo};
 
+use crate::backoff::back_off;
 use crate::capacity::Capacity;
-use crate::list::List;
+use crate::lock_free::{Front, List};
 
 /// First in, first out, allocating as it grows and freeing as it drains. Java's
 /// `LinkedBlockingQueue`.
@@ -23,6 +24,7 @@ use crate::list::List;
 #[derive(Debug)]
 pub struct LinkedQueue {
     tasks: List,
+    front: Front,
     capacity: Capacity,
     /// Bounded offers that are between their check of the length and their push. Counting these,
     /// rather than stored tasks, costs workers nothing and lets a bound be added at any time.
@@ -41,13 +43,14 @@ impl LinkedQueue {
     }
 
     fn with(capacity: Capacity) -> Self {
-        Self { tasks: List::default(), capacity, arriving: CachePadded::default() }
+        let (tasks, front, arriving) = Default::default();
+        Self { tasks, front, capacity, arriving }
     }
 
     fn offer_within(&self, task: Task, capacity: usize) -> Result<(), Task> {
         loop {
             let ahead = self.arriving.fetch_add(1, SeqCst);
-            let len = self.tasks.len();
+            let len = self.len();
             if len + ahead < capacity {
                 self.tasks.push(task);
                 self.arriving.fetch_sub(1, SeqCst);
@@ -58,7 +61,7 @@ impl LinkedQueue {
                 return Err(task);
             }
             // Those ahead may have been counted twice, and only a full queue may refuse.
-            thread::yield_now();
+            back_off();
         }
     }
 }
@@ -75,11 +78,12 @@ impl BlockingQueue for LinkedQueue {
 
     #[inline]
     fn poll(&self) -> Option<Task> {
-        self.tasks.pop()
+        self.front.poll(&self.tasks)
     }
 
+    #[inline]
     fn len(&self) -> usize {
-        self.tasks.len()
+        self.front.len(&self.tasks)
     }
 
     #[inline]
@@ -89,7 +93,7 @@ impl BlockingQueue for LinkedQueue {
 
     #[inline]
     fn is_empty(&self) -> bool {
-        self.tasks.is_empty()
+        self.front.is_empty(&self.tasks)
     }
 
     fn validate(&self) -> Result<(), ConfigError> {
@@ -98,5 +102,14 @@ impl BlockingQueue for LinkedQueue {
 
     fn set_capacity(&self, capacity: usize) -> Result<(), ConfigError> {
         self.capacity.set(capacity)
+    }
+
+    fn purge(&self) -> Vec<Task> {
+        self.front.purge(&self.tasks, iter::empty())
+    }
+
+    #[inline]
+    fn remove_spent(&self, task: &TaskInfo) -> Option<Task> {
+        self.front.remove_spent(task)
     }
 }

@@ -145,9 +145,16 @@ impl<Note, const LANES: usize> Lines<Note, LANES> {
 
     /// The places of a line's spent tasks, in order.
     pub(crate) fn spent_in<const L: usize>(&self, line: Line<L>) -> impl Iterator<Item = Place> {
-        let behind = |&place: &Place| Some(self.entries[place].links[L].behind);
-        let places = iter::successors(line.first(), move |place| {
-            behind(place).filter(|&behind| behind != NOWHERE)
+        self.spent_from::<L>(line.first())
+    }
+
+    /// The places of the spent tasks from `start` to the end of its line.
+    pub(crate) fn spent_from<const L: usize>(
+        &self,
+        start: Option<Place>,
+    ) -> impl Iterator<Item = Place> {
+        let places = iter::successors(start, |&place| {
+            Some(self.entries[place].links[L].behind).filter(|&behind| behind != NOWHERE)
         });
         places.filter(|&place| self.entries[place].task.is_spent())
     }

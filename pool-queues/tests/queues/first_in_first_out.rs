@@ -35,11 +35,25 @@ fn eviction_takes_the_oldest_and_drain_keeps_the_order() {
 }
 
 #[test]
-fn the_lock_free_queues_ignore_priority_and_keep_cancelled_tasks() {
+fn the_lock_free_queues_ignore_priority() {
     for queue in queues().into_iter().take(3) {
-        put_with(&queue, "cancelled", |task| task).cancel();
+        put(&queue, &["ordinary"]);
         put_with(&queue, "urgent", |task| task.priority(9));
-        assert!(queue.purge().is_empty());
-        assert_eq!(run_order(&queue), ["cancelled", "urgent"]);
+        assert_eq!(run_order(&queue), ["ordinary", "urgent"]);
+    }
+}
+
+#[test]
+fn purges_keep_the_order_of_the_live() {
+    for queue in queues() {
+        let [_, b, _, d] = ["a", "b", "c", "d"].map(|label| put_with(&queue, label, |task| task));
+        b.cancel();
+        assert_eq!(labels(queue.purge()), ["b"]);
+        let [e, _] = ["e", "f"].map(|label| put_with(&queue, label, |task| task));
+        assert!(d.cancel() && e.cancel());
+        assert_eq!(queue.purge().len(), 2);
+        put(&queue, &["g"]);
+        assert_eq!(queue.len(), 4);
+        assert_eq!(run_order(&queue), ["a", "c", "f", "g"]);
     }
 }

@@ -3,7 +3,9 @@
 use crossbeam_deque::{Injector, Steal};
 use pool_core::Task;
 
-use crate::turnstile::{Turnstile, give_way};
+use super::front::Back;
+use super::turnstile::Turnstile;
+use crate::backoff::back_off;
 
 /// First in, first out. An `Injector` rather than a `SegQueue`, because it allocates half as often
 /// and says when a pop has lost a race.
@@ -19,19 +21,21 @@ impl List {
         let _inside = self.entrance.enter();
         self.tasks.push(task);
     }
+}
 
+impl Back for List {
     #[inline]
-    pub(crate) fn pop(&self) -> Option<Task> {
+    fn pop(&self) -> Option<Task> {
         until_decided(|| self.tasks.steal())
     }
 
     #[inline]
-    pub(crate) fn len(&self) -> usize {
+    fn len(&self) -> usize {
         self.tasks.len()
     }
 
     #[inline]
-    pub(crate) fn is_empty(&self) -> bool {
+    fn is_empty(&self) -> bool {
         self.tasks.is_empty()
     }
 }
@@ -43,7 +47,7 @@ pub(crate) fn until_decided(steal: impl Fn() -> Steal<Task>) -> Option<Task> {
         match steal() {
             Steal::Success(task) => return Some(task),
             Steal::Empty => return None,
-            Steal::Retry => give_way(),
+            Steal::Retry => back_off(),
         }
     }
 }

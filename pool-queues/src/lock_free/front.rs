@@ -1,0 +1,143 @@
+//! How a lock-free queue is purged, in order.
+//!
+//! Its tasks can be reached only by popping them. So a purge pops them all, and keeps the live ones
+//! in a locked line in front of the queue. A task moves at most once, and if it dies in the front
+//! it leaves by its place. From the start of a purge until the front is empty again, every poll
+//! takes the lock. At other times the front costs one uncontended atomic swap.
+
+use std::sync::atomic::{Ordering::SeqCst, fence};
+use std::sync::{Mutex, MutexGuard};
+use std::{iter, mem};
+
+use crossbeam_utils::CachePadded;
+use pool_core::{Task, TaskInfo};
+
+use super::visits::{Visit, Visits};
+use crate::lock::lock;
+use crate::store::{Line, Lines, Place};
+
+/// A front that is no longer than this is searched by every purge.
+const SHORT: usize = 64;
+
+/// The lock-free queue that is behind a [`Front`].
+pub(crate) trait Back {
+    fn pop(&self) -> Option<Task>;
+
+    fn len(&self) -> usize;
+
+    fn is_empty(&self) -> bool;
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Front {
+    /// Opened and closed under the lock, and closed whenever `moved` has a task.
+    visits: Visits,
+    moved: CachePadded<Mutex<Moved>>,
+}
+
+#[derive(Debug, Default)]
+struct Moved {
+    tasks: Lines,
+    line: Line,
+    /// A task that died was not at its place, and may be elsewhere in the line.
+    has_stray: bool,
+}
+
+impl Front {
+    /// While this is held, the front is empty and stays so.
+    #[inline(always)]
+    pub(crate) fn visit(&self) -> Option<Visit<'_>> {
+        self.visits.begin()
+    }
+
+    #[inline(always)]
+    pub(crate) fn poll(&self, back: &impl Back) -> Option<Task> {
+        match self.visit() {
+            Some(_visit) => back.pop(),
+            None => self.poll_locked(back),
+        }
+    }
+
+    #[cold]
+    fn poll_locked(&self, back: &impl Back) -> Option<Task> {
+        let mut moved = lock(&self.moved);
+        let Some(first) = moved.line.first() else { return back.pop() };
+        let task = moved.remove(first);
+        self.unlock(moved);
+        Some(task)
+    }
+
+    /// Calls `work` with the length of the front, which holds meanwhile.
+    #[cold]
+    pub(crate) fn with_len<T>(&self, work: impl FnOnce(usize) -> T) -> T {
+        let moved = lock(&self.moved);
+        work(moved.line.len())
+    }
+
+    /// Reads the back first: a task that has been moved out of it has closed the visits.
+    #[inline]
+    pub(crate) fn len(&self, back: &impl Back) -> usize {
+        let behind = back.len();
+        if self.visits.is_closed() { self.with_len(|front| front + back.len()) } else { behind }
+    }
+
+    #[inline]
+    pub(crate) fn is_empty(&self, back: &impl Back) -> bool {
+        back.is_empty() && (!self.visits.is_closed() || self.with_len(|front| front == 0))
+    }
+
+    #[inline]
+    pub(crate) fn remove_spent(&self, task: &TaskInfo) -> Option<Task> {
+        task.place().filter(|_| self.visits.is_closed())?;
+        let mut moved = lock(&self.moved);
+        let spent = moved.tasks.spent_place(task).map(|place| moved.remove(place));
+        moved.has_stray |= spent.is_none();
+        self.unlock(moved);
+        spent
+    }
+
+    /// Purges the back, and adopts the live ones among `others`. No task is out of sight of a
+    /// thread that looks where those came from, and then at the front.
+    pub(crate) fn purge(&self, back: &impl Back, others: impl Iterator<Item = Task>) -> Vec<Task> {
+        let mut moved = lock(&self.moved);
+        self.visits.close();
+        // Offers may go on, so the back may never be empty.
+        let spent = moved.purge(iter::from_fn(|| back.pop()).take(back.len()).chain(others));
+        self.unlock(moved);
+        spent
+    }
+
+    fn unlock(&self, mut moved: MutexGuard<'_, Moved>) {
+        if let Some(moves) = moved.tasks.compact() {
+            moved.line.follow(&moves);
+        }
+        if moved.line.is_empty() {
+            self.visits.open();
+        }
+    }
+}
+
+impl Moved {
+    fn remove(&mut self, place: Place) -> Task {
+        self.tasks.remove(&mut self.line, place)
+    }
+
+    fn purge(&mut self, arrivals: impl Iterator<Item = Task>) -> Vec<Task> {
+        let (earlier, mut first_new, mut spent) = (self.line.len(), None, Vec::new());
+        for task in arrivals {
+            if task.is_spent() {
+                spent.push(task);
+            } else {
+                first_new = first_new.or(Some(self.tasks.push(&mut self.line, task, ())));
+            }
+        }
+        // Earlier tasks leave as they die, and to search them each time would be quadratic.
+        let searches_all = mem::take(&mut self.has_stray) || spent.is_empty() || earlier <= SHORT;
+        // A task that has died since the look above may have done so before it had its place.
+        fence(SeqCst);
+        let start = if searches_all { self.line.first() } else { first_new };
+        let late: Vec<Place> = self.tasks.spent_from::<0>(start).collect();
+        spent.extend(late.into_iter().map(|place| self.remove(place)));
+        spent
+    }
+}

@@ -1,0 +1,10 @@
+//! What the lock-free queues are made of.
+
+mod front;
+mod list;
+mod turnstile;
+mod visits;
+
+pub(crate) use front::{Back, Front};
+pub(crate) use list::{List, until_decided};
+pub(crate) use turnstile::Turnstile;

@@ -1,0 +1,103 @@
+//! Lets a purge wait for the threads that are inside a lock-free queue.
+//!
+//! A visitor takes a seat and then reads `is_closed`; a purge sets that and then reads every seat.
+//! All four are `SeqCst`, so either the visitor turns back or the purge waits for it.
+
+use std::cell::Cell;
+use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+
+use crossbeam_utils::CachePadded;
+
+use crate::backoff::wait_until;
+
+/// More threads than this can hardly be in one queue at once. A further one takes the lock.
+const SEATS: usize = 32;
+
+thread_local! {
+    /// None at first. A thread moves when it finds its seat taken, so rivals get a cache line each.
+    static USUAL_SEAT: Cell<usize> = const { Cell::new(SEATS) };
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Visits {
+    seats: Box<[CachePadded<AtomicBool>; SEATS]>,
+    is_closed: AtomicBool,
+}
+
+pub(crate) struct Visit<'a>(&'a AtomicBool);
+
+impl Visits {
+    /// `None` if it is closed.
+    #[inline(always)]
+    pub(super) fn begin(&self) -> Option<Visit<'_>> {
+        let visit = self.take_seat(USUAL_SEAT.get()).or_else(|| self.find_seat())?;
+        (!self.is_closed()).then_some(visit)
+    }
+
+    #[inline(always)]
+    fn take_seat(&self, index: usize) -> Option<Visit<'_>> {
+        let seat = self.seats.get(index)?;
+        (!seat.swap(true, SeqCst)).then(|| Visit(seat))
+    }
+
+    #[cold]
+    fn find_seat(&self) -> Option<Visit<'_>> {
+        static MOVES: AtomicUsize = AtomicUsize::new(0);
+        let start = MOVES.fetch_add(1, Relaxed) % SEATS;
+        (start..start + SEATS).find_map(|index| {
+            USUAL_SEAT.set(index % SEATS);
+            self.take_seat(USUAL_SEAT.get())
+        })
+    }
+
+    #[inline(always)]
+    pub(super) fn is_closed(&self) -> bool {
+        self.is_closed.load(SeqCst)
+    }
+
+    /// Returns once every visit has ended. Only one thread at a time may close or open.
+    pub(super) fn close(&self) {
+        if !self.is_closed.swap(true, SeqCst) {
+            self.seats.iter().for_each(|seat| wait_until(|| !seat.load(SeqCst)));
+        }
+    }
+
+    pub(super) fn open(&self) {
+        self.is_closed.store(false, SeqCst);
+    }
+}
+
+impl Drop for Visit<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.0.store(false, Release);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::thread;
+
+    use super::*;
+
+    #[test]
+    fn closing_turns_newcomers_back_and_waits_for_those_inside() {
+        let (visits, has_left) = (Visits::default(), AtomicBool::new(false));
+        let mut inside: Vec<_> = (0..SEATS).map(|_| visits.begin().unwrap()).collect();
+        assert!(visits.begin().is_none(), "every seat is taken");
+        thread::scope(|threads| {
+            threads.spawn(|| {
+                visits.close();
+                assert!(has_left.load(SeqCst));
+            });
+            wait_until(|| visits.is_closed());
+            inside.truncate(1);
+            assert!((0..10_000).all(|_| visits.begin().is_none()));
+            has_left.store(true, SeqCst);
+            drop(inside);
+        });
+        visits.open();
+        assert!(visits.begin().is_some());
+    }
+}
