@@ -31,6 +31,11 @@ impl Epoch {
         }
     }
 
+    pub(crate) fn instant(self, nanos: i64) -> Instant {
+        let distance = Duration::from_nanos(nanos.unsigned_abs());
+        if nanos < 0 { self.0 - distance } else { self.0 + distance }
+    }
+
     #[inline]
     pub(crate) fn now(self) -> i64 {
         self.nanos(now())

@@ -32,6 +32,23 @@ impl<Rank: Copy + Ord> Heap<Rank> {
         self.entries.first().copied()
     }
 
+    /// Searches the entries whose rank is at most `limit`.
+    pub(crate) fn find(&self, limit: Rank, is_wanted: impl Fn(Place) -> bool) -> Option<Place> {
+        let mut pending = vec![0];
+        while let Some(index) = pending.pop() {
+            match self.entries.get(index).filter(|(rank, _)| *rank <= limit) {
+                Some(&(_, place)) if is_wanted(place) => return Some(place),
+                Some(_) => pending.extend([2 * index + 1, 2 * index + 2]),
+                None => (),
+            }
+        }
+        None
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (Rank, Place)> {
+        self.entries.iter().copied()
+    }
+
     /// Adds a place, or changes its rank.
     #[inline]
     pub(crate) fn set(&mut self, place: Place, rank: Rank) {
