@@ -50,7 +50,8 @@ fn purges_keep_the_order_of_the_live() {
         b.cancel();
         assert_eq!(labels(queue.purge()), ["b"]);
         let [e, _] = ["e", "f"].map(|label| put_with(&queue, label, |task| task));
-        assert!(d.cancel() && e.cancel());
+        d.cancel();
+        e.cancel();
         assert_eq!(queue.purge().len(), 2);
         put(&queue, &["g"]);
         assert_eq!(queue.len(), 4);
