@@ -118,3 +118,12 @@ fn a_destructor_deep_in_a_chain_can_wait_for_the_task_that_it_cancels() {
         assert_eq!(heard.get(), LINKS);
     });
 }
+
+#[test]
+fn a_chain_of_tasks_without_handles_is_dropped() {
+    no_hang(|| {
+        let drops = Count::new();
+        drop(chain(&drops, Task::new));
+        assert_eq!(drops.get(), LINKS);
+    });
+}

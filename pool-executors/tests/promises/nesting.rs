@@ -79,7 +79,7 @@ fn endless_nested_waits_fail_at_the_limit_and_the_pool_goes_on() {
     no_hang(|| {
         for (name, nest) in WAITS {
             println!("by {name}");
-            for queue in unbounded_queues() {
+            for queue in storing_queues(2) {
                 let pool = fixed_on(queue, 1).build().unwrap();
                 assert!(depth::<0>(&pool.spawner(), nest) > 100);
                 meet(&pool.spawner(), 1);
