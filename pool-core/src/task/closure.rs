@@ -4,6 +4,8 @@
 use std::marker::PhantomData;
 use std::mem::{self, MaybeUninit};
 
+use crate::util::stack;
+
 type Storage = MaybeUninit<[usize; 4]>;
 
 /// Invariant: `storage` holds a live value of the type for which `actions` was made.
@@ -47,8 +49,12 @@ impl Closure {
             &Actions {
                 // SAFETY: by the invariant it is an `F`, which the caller does not use again.
                 call: |storage| unsafe { storage.cast::<F>().read()() },
-                // SAFETY: as for `call`.
-                drop: |storage| unsafe { storage.cast::<F>().drop_in_place() },
+                drop: |storage| {
+                    // SAFETY: as for `call`.
+                    let f = unsafe { storage.cast::<F>().read() };
+                    // It may own another task, which owns another.
+                    stack::flatten(move || drop(f));
+                },
             }
         };
         let owns = PhantomData;
