@@ -17,9 +17,10 @@ const TITLE: &str = "Best Rust peer's time divided by ours";
 const WIDTH: i32 = 720;
 const LINE: i32 = 26;
 const GAP: i32 = 8;
+const FIGURES: i32 = 130;
 /// Where a bar for a tie would be.
-const LEVEL: i32 = 420;
-const LONGEST_BAR: f64 = 230.0;
+const LEVEL: i32 = 540;
+const LONGEST_BAR: f64 = 170.0;
 
 /// Bars grow both ways from a tie, on a scale of logarithms, so that a loss by half is as long as a
 /// win by double.
@@ -47,16 +48,12 @@ pub(crate) fn draw(heats: &[Heat], path: &Path) -> Result<()> {
             y += LINE;
             let ratio = heat.ratio();
             let end = LEVEL + (LONGEST_BAR * ratio.log2() / widest) as i32;
-            // The figure goes on the side that the bar leaves free.
-            let (colour, side, x) = if ratio >= 1.0 {
-                (AHEAD, HPos::Right, LEVEL - GAP)
-            } else {
-                (BEHIND, HPos::Left, LEVEL + GAP)
-            };
+            let colour = if ratio >= 1.0 { AHEAD } else { BEHIND };
             let corners = [(LEVEL.min(end), y - LINE / 3), (LEVEL.max(end), y + LINE / 3)];
             canvas.draw(&Rectangle::new(corners, colour.filled()))?;
             write(&heat.row.to_string(), FontStyle::Normal, HPos::Left, (GAP, y))?;
-            write(&format!("{ratio:.2}x {}", heat.peers[0].0), FontStyle::Normal, side, (x, y))?;
+            let figure = format!("{ratio:.2}x {}", heat.peers[0].0);
+            write(&figure, FontStyle::Normal, HPos::Left, (FIGURES, y))?;
         }
         canvas.draw(&PathElement::new([(LEVEL, top), (LEVEL, y + LINE / 2)], BLACK))?;
     }

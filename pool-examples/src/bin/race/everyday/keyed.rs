@@ -3,8 +3,9 @@
 use std::collections::hash_map::Entry::{Occupied, Vacant};
 use std::collections::{HashMap, VecDeque};
 use std::sync::Mutex;
+use std::time::Duration;
 
-use pool_executors::{KeyedQueue, fixed};
+use pool_executors::{BlockingQueue, FairQueue, KeyedQueue, LinkedQueue, SheddingQueue, fixed};
 
 use super::numbered;
 use crate::contestant::{Contestant, Entry};
@@ -17,6 +18,23 @@ pub(super) fn entries(workers: usize) -> Vec<Entry> {
     let pool = fixed(workers).queue(KeyedQueue::unbounded()).build().unwrap();
     let ours = numbered("ours", TASKS, move |number, latch| {
         pool.task().key(number % KEYS).execute(|| latch.count_down()).unwrap();
+    });
+    vec![ours, by_hand(workers)]
+}
+
+pub(super) fn fair(workers: usize) -> Vec<Entry> {
+    with_tenants(FairQueue::unbounded(), workers)
+}
+
+/// The target is never missed, so that every task runs, as the peer's do.
+pub(super) fn shedding(workers: usize) -> Vec<Entry> {
+    with_tenants(SheddingQueue::new(LinkedQueue::unbounded(), Duration::from_secs(60)), workers)
+}
+
+fn with_tenants(queue: impl BlockingQueue, workers: usize) -> Vec<Entry> {
+    let pool = fixed(workers).queue(queue).build().unwrap();
+    let ours = numbered("ours", TASKS, move |number, latch| {
+        pool.task().tenant(number % KEYS).execute(|| latch.count_down()).unwrap();
     });
     vec![ours, by_hand(workers)]
 }

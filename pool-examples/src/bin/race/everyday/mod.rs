@@ -42,6 +42,10 @@ pub(crate) enum Everyday {
     ForkJoin,
     /// Empty tasks over 1,000 keys
     Keyed,
+    /// Empty tasks over 1,000 tenants, on a `FairQueue`
+    Fair,
+    /// The same, on a `SheddingQueue` over a `LinkedQueue`
+    Shedding,
     /// Empty tasks at 8 priorities
     Priority,
     /// Timers that come due within 2 ms
@@ -78,6 +82,8 @@ impl Everyday {
             Self::Scope => scope::entries(workers),
             Self::ForkJoin => fork_join::entries(workers),
             Self::Keyed => keyed::entries(workers),
+            Self::Fair => keyed::fair(workers),
+            Self::Shedding => keyed::shedding(workers),
             Self::Priority => priority::entries(workers),
             Self::TimersDue => timers::entries(workers),
             Self::Handoff => handoff::entries(workers),
