@@ -5,6 +5,7 @@
 mod error;
 mod file;
 mod policy;
+mod queue;
 mod reload;
 mod settings;
 mod value;
@@ -16,7 +17,7 @@ use std::time::{Duration, Instant};
 use pool_core::{Hooks, NoHooks, Pool};
 
 pub use error::RegistryError;
-use policy::LivePolicy;
+use policy::{LivePolicy, PolicyKind};
 pub use reload::ConfigChange;
 use reload::Plan;
 use settings::Settings;
@@ -49,8 +50,13 @@ use settings::Settings;
 /// | `core_size`, `max_size` | a number of workers | yes |
 /// | `keep_alive` | a time such as `"30s"`, or `"never"` | yes |
 /// | `allow_core_timeout` | `true` or `false` | yes |
-/// | `queue` | `"linked"` (the default), `"array"`, `"priority"`, `"keyed"`, `"synchronous"`, `"work-stealing"` or `"delay"` | no |
-/// | `capacity` | a number of tasks: needed for an array queue, and a bound for a linked, priority or keyed one | yes, but not an array's |
+/// | `queue` | `"linked"` (the default), `"array"`, `"priority"`, `"keyed"`, `"fair"`, `"synchronous"`, `"work-stealing"` or `"delay"` | no |
+/// | `capacity` | a number of tasks: needed for an array queue, and a bound for a linked, priority, keyed or fair one | yes, but not an array's |
+/// | `weights` | for a fair queue, a table by the tenant's name, such as `{ gold = 3 }` | no |
+/// | `max_running` | for a fair queue, a number of tasks for each tenant | no |
+/// | `per_key` | for a keyed queue, a number of tasks for each key | no |
+/// | `ageing` | for a priority queue, a time, or `"never"` (the default) | no |
+/// | `shed_target`, `shed_interval` | times, which put the queue in a [`SheddingQueue`](crate::SheddingQueue) | no |
 /// | `policy` | `"abort"` (the default), `"caller-runs"`, `"discard"`, `"discard-oldest"` or `"block"` | yes |
 /// | `block_timeout` | how long `"block"` waits: a time, or `"never"` (the default) | yes |
 /// | `growth` | `"queue-first"` or `"threads-first"` | no |
@@ -111,6 +117,15 @@ impl Registry {
     /// The pool of that name. It stays the same pool through every reload, so it can be kept.
     pub fn get(&self, name: &str) -> Option<Arc<Pool>> {
         self.members.get(name).map(|member| member.pool.clone())
+    }
+
+    /// How long a submitter now waits for room in that pool, if its policy is `"block"`.
+    ///
+    /// Async code must not meet that policy. It can give [`submit_async`](Pool::submit_async) this
+    /// long instead.
+    pub fn block_timeout(&self, name: &str) -> Option<Duration> {
+        let policy = self.members.get(name)?.policy.get();
+        (policy.kind == PolicyKind::Block).then_some(policy.block_timeout)
     }
 
     /// Every pool with its name, in order of name.

@@ -43,6 +43,10 @@ impl LivePolicy {
         Self(Arc::new(RwLock::new(policy)))
     }
 
+    pub(super) fn get(&self) -> Policy {
+        *self.0.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
     pub(super) fn set(&self, policy: Policy) {
         *self.0.write().unwrap_or_else(PoisonError::into_inner) = policy;
     }
@@ -51,7 +55,7 @@ impl LivePolicy {
 impl Reject for LivePolicy {
     fn reject(&self, rejected: Rejected, pool: &Admission<'_>) -> Result<(), Rejected> {
         // A copy, since a policy may block or run the task, which may reload (promise 6).
-        let policy = *self.0.read().unwrap_or_else(PoisonError::into_inner);
+        let policy = self.get();
         match policy.kind {
             PolicyKind::Abort => Abort.reject(rejected, pool),
             PolicyKind::CallerRuns => CallerRuns.reject(rejected, pool),

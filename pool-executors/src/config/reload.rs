@@ -1,12 +1,12 @@
 //! Changing one running pool, in two steps, so that every pool is checked before any is touched.
 
-use std::fmt;
+use std::{fmt, mem};
 
 use pool_core::{ConfigError, Stats};
 
 use super::policy::PolicyKind;
-use super::settings::QueueKind;
-use super::value::Spelled;
+use super::queue::{QueueKind, unless_never};
+use super::value::{Spelled, Weights};
 use super::{Member, RegistryError, Settings};
 
 /// A setting that a [reload](super::Registry::reload) changed. It displays as
@@ -81,12 +81,18 @@ impl<'a> Plan<'a> {
     ) -> Result<Self, RegistryError> {
         let refusal = |error| RegistryError::of_setting(name, &error);
         let old = State { settings: in_force.clone(), limits: member.pool.stats() };
-        let settings = written.or(&old.left_out_of(written));
+        let mut settings = written.or(&old.left_out_of(written));
+        if let (Some(old), Some(new)) = (&old.settings.weights, &mut settings.weights) {
+            // Like a key, a tenant that is left out stays as it is.
+            *new = old.clone().into_iter().chain(mem::take(new)).collect();
+        }
         refuse_fixed_settings(&old.settings, &settings).map_err(refusal)?;
 
         // A second array would take all its memory at once, and its capacity has not changed.
         let queue = settings.queue.filter(|&queue| queue != QueueKind::Array);
         let mut limits = Settings { queue, ..settings.clone() }.rehearse(name)?;
+        // After the rehearsal, so that nobody is told to restart with a value that cannot work.
+        refuse_queue_options(&old.settings, &settings).map_err(refusal)?;
         if written.core_size.or(written.max_size).is_none() {
             (limits.core_size, limits.max_size) = (old.limits.core_size, old.limits.max_size);
         }
@@ -158,13 +164,33 @@ impl State {
 
 fn refuse_fixed_settings(old: &Settings, new: &Settings) -> Result<(), ConfigError> {
     let is_array = old.queue == Some(QueueKind::Array);
-    let differences = [
+    refuse_any([
         differ("queue", old.queue.unwrap_or_default(), new.queue.unwrap_or_default()),
         differ_or("unbounded", "capacity", old.capacity, new.capacity).filter(|_| is_array),
         differ("growth", old.growth.unwrap_or_default(), new.growth.unwrap_or_default()),
         differ_or("the default", "stack_size", old.stack_size, new.stack_size),
         differ("inline_joins", old.inline_joins.unwrap_or(true), new.inline_joins.unwrap_or(true)),
-    ];
+    ])
+}
+
+fn refuse_queue_options(old: &Settings, new: &Settings) -> Result<(), ConfigError> {
+    let (target, new_target) = (unless_never(old.shed_target), unless_never(new.shed_target));
+    let weight = |tenant| old.weights.as_ref().and_then(|old| old.get(tenant)).map_or(1, |&w| w);
+    let changed_weight = new.weights.iter().flatten().find_map(|(tenant, &new_weight)| {
+        let [old, new] = [weight(tenant), new_weight].map(|w| Weights::from([(tenant.clone(), w)]));
+        differ("weights", old, new)
+    });
+    refuse_any([
+        changed_weight,
+        differ_or("unlimited", "max_running", old.max_running, new.max_running),
+        differ_or("unlimited", "per_key", old.per_key, new.per_key),
+        differ_or("never", "ageing", unless_never(old.ageing), unless_never(new.ageing)),
+        differ_or("never", "shed_target", target, new_target),
+        differ_or("the default", "shed_interval", old.shed_interval, new.shed_interval),
+    ])
+}
+
+fn refuse_any<const N: usize>(differences: [Option<Difference>; N]) -> Result<(), ConfigError> {
     let Some(Difference { key, old, new }) = differences.into_iter().flatten().next() else {
         return Ok(());
     };

@@ -6,15 +6,12 @@ use pool_core::{
     BlockingQueue, Builder, ConfigError, Executor, Growth, Hooks, NoHooks, Pool, Reject, Stats,
 };
 use pool_policies::Abort;
-use pool_queues::{
-    ArrayQueue, DelayQueue, KeyedQueue, LinkedQueue, PriorityQueue, SynchronousQueue,
-    WorkStealingQueue,
-};
 use toml::Value;
 
 use super::RegistryError;
 use super::policy::{Policy, PolicyKind};
-use super::value::{Named, Spelled};
+use super::queue::{self, QueueKind};
+use super::value::{Spelled, Weights};
 
 /// Declares each key once, as a field that is `None` when the file leaves the key out.
 macro_rules! keys {
@@ -38,7 +35,7 @@ macro_rules! keys {
 
             /// Fills in the keys that are left out.
             pub(super) fn or(&self, others: &Self) -> Self {
-                Self { $($key: self.$key.or(others.$key),)+ }
+                Self { $($key: self.$key.as_ref().or(others.$key.as_ref()).cloned(),)+ }
             }
         }
     };
@@ -51,35 +48,17 @@ keys! {
     allow_core_timeout: bool,
     queue: QueueKind,
     capacity: usize,
+    weights: Weights,
+    max_running: usize,
+    per_key: usize,
+    ageing: Duration,
+    shed_target: Duration,
+    shed_interval: Duration,
     policy: PolicyKind,
     block_timeout: Duration,
     growth: Growth,
     stack_size: usize,
     inline_joins: bool,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) enum QueueKind {
-    #[default]
-    Linked,
-    Array,
-    Priority,
-    Keyed,
-    Synchronous,
-    WorkStealing,
-    Delay,
-}
-
-impl Named for QueueKind {
-    const NAMES: &[(&str, Self)] = &[
-        ("linked", Self::Linked),
-        ("array", Self::Array),
-        ("priority", Self::Priority),
-        ("keyed", Self::Keyed),
-        ("synchronous", Self::Synchronous),
-        ("work-stealing", Self::WorkStealing),
-        ("delay", Self::Delay),
-    ];
 }
 
 impl Settings {
@@ -110,7 +89,7 @@ impl Settings {
             let problem = r#"only policy "block" waits; remove this key or choose that policy"#;
             return Err(ConfigError::new("block_timeout", problem));
         }
-        let mut builder = Executor::builder(self.queue()?, Abort);
+        let mut builder = Executor::builder(queue::build(self)?, Abort);
         macro_rules! pass_on {
             ($($key:ident),+) => {$(
                 if let Some(value) = self.$key {
@@ -121,33 +100,5 @@ impl Settings {
         pass_on!(core_size, max_size, keep_alive, allow_core_timeout);
         pass_on!(growth, stack_size, inline_joins);
         Ok(builder)
-    }
-
-    fn queue(&self) -> Result<Box<dyn BlockingQueue>, ConfigError> {
-        use QueueKind::{Array, Delay, Keyed, Linked, Priority, Synchronous, WorkStealing};
-        Ok(match (self.queue.unwrap_or_default(), self.capacity) {
-            (Linked, None) => Box::new(LinkedQueue::unbounded()),
-            (Linked, Some(capacity)) => Box::new(LinkedQueue::bounded(capacity)),
-            (Priority, None) => Box::new(PriorityQueue::unbounded()),
-            (Priority, Some(capacity)) => Box::new(PriorityQueue::bounded(capacity)),
-            (Keyed, None) => Box::new(KeyedQueue::unbounded()),
-            (Keyed, Some(capacity)) => Box::new(KeyedQueue::bounded(capacity)),
-            (Array, Some(capacity)) => Box::new(ArrayQueue::new(capacity)),
-            (Synchronous, None) => Box::new(SynchronousQueue::new()),
-            (WorkStealing, None) => Box::new(WorkStealingQueue::new()),
-            (Delay, None) => Box::new(DelayQueue::new()),
-            (Array, None) => {
-                let problem = "missing; an array queue needs one, such as capacity = 1000";
-                return Err(ConfigError::new("capacity", problem));
-            }
-            (kind @ (Synchronous | WorkStealing | Delay), Some(_)) => {
-                let problem = format!(
-                    "a {} queue has none; remove this key or choose a linked, array, priority or \
-                     keyed queue",
-                    kind.spell()
-                );
-                return Err(ConfigError::new("capacity", problem));
-            }
-        })
     }
 }

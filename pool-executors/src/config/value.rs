@@ -1,12 +1,13 @@
 //! The kinds of value that a key can have.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use pool_core::Growth;
 use toml::Value;
 
 /// Something that a file can spell.
-pub(super) trait Spelled: Copy + PartialEq {
+pub(super) trait Spelled: Sized + PartialEq {
     /// The error says what is wrong, and what to write instead.
     fn read(value: &Value) -> Result<Self, String>;
 
@@ -74,6 +75,31 @@ impl Spelled for Duration {
 
     fn spell(self) -> String {
         if self == Self::MAX { NEVER.into() } else { humantime::format_duration(self).to_string() }
+    }
+}
+
+/// By the tenant's name.
+pub(super) type Weights = BTreeMap<String, u32>;
+
+impl Spelled for Weights {
+    fn read(value: &Value) -> Result<Self, String> {
+        let complaint = || expected("a table of tenants, such as { gold = 3, silver = 2 }", value);
+        let read = |(tenant, value): (&String, &Value)| {
+            let weight = value.as_integer().and_then(|number| number.try_into().ok());
+            let weight = weight.filter(|&weight| weight > 0).ok_or_else(|| {
+                let what = format!("a whole number from 1 to {} for {tenant:?}", u32::MAX);
+                // TOML reads `example.com = 2` as a table in a table.
+                let hint = if value.is_table() { "; put a name with dots in quotes" } else { "" };
+                expected(&what, value) + hint
+            })?;
+            Ok((tenant.clone(), weight))
+        };
+        value.as_table().ok_or_else(complaint)?.iter().map(read).collect()
+    }
+
+    fn spell(self) -> String {
+        let pairs = self.iter().map(|(tenant, weight)| format!("{tenant:?} = {weight}"));
+        format!("{{ {} }}", pairs.collect::<Vec<_>>().join(", "))
     }
 }
 

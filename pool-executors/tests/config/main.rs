@@ -5,5 +5,6 @@ mod errors;
 mod format;
 mod half_saved;
 mod policies;
+mod queue_options;
 mod reload;
 mod support;

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, mpsc};
 use std::thread;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use pool_executors::{JoinError, RejectReason};
 
@@ -58,4 +58,15 @@ fn a_task_that_its_caller_runs_can_change_the_policy() {
     let submitter = Arc::clone(&pool);
     thread::spawn(move || submitter.execute(task));
     assert_eq!(changes.recv_timeout(PATIENCE).unwrap(), ["policy caller-runs -> abort"]);
+}
+
+#[test]
+fn the_registry_tells_how_long_its_policy_blocks() {
+    let (registry, _) = io_pool("policy = 'block'");
+    assert_eq!(registry.block_timeout("io"), Some(Duration::MAX));
+    assert_eq!(registry.block_timeout("oi"), None);
+    reload_io(&registry, "block_timeout = '2s'");
+    assert_eq!(registry.block_timeout("io"), Some(Duration::from_secs(2)));
+    reload_io(&registry, "policy = 'caller-runs'");
+    assert_eq!(registry.block_timeout("io"), None);
 }

@@ -52,7 +52,7 @@ fn more_workers_take_up_the_backlog() {
 
 #[test]
 fn a_queue_can_be_bounded_below_its_backlog_and_the_pool_allowed_to_grow() {
-    for queue in ["linked", "priority", "keyed"] {
+    for queue in ["linked", "priority", "keyed", "fair"] {
         let (registry, pool) = io_pool(&format!("core_size = 1; queue = '{queue}'"));
         let busy = occupy(&pool);
         (0..3).for_each(|_| pool.execute(|| ()).unwrap());
