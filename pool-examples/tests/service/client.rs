@@ -9,6 +9,9 @@ use crate::support::{PATIENCE, eventually};
 /// There are 168 primes below 1000.
 pub(crate) const QUICK: &str = "/primes?below=1000";
 
+/// No test lasts as long as this would.
+pub(crate) const ENDLESS: &str = "/primes?below=50000000";
+
 /// A request that has been sent. Dropping it is the client going away.
 pub(crate) struct Request(TcpStream);
 
@@ -30,10 +33,18 @@ impl Request {
 
 impl Service {
     pub(crate) fn send(&self, path: &str) -> Request {
+        self.send_with(path, b"")
+    }
+
+    pub(crate) fn send_as(&self, tenant: &str, path: &str) -> Request {
+        self.send_with(path, format!("X-Tenant: {tenant}\r\n").as_bytes())
+    }
+
+    pub(crate) fn send_with(&self, path: &str, headers: &[u8]) -> Request {
         let mut stream = TcpStream::connect(self.address).unwrap();
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
-        let request = format!("GET {path} HTTP/1.1\r\nHost: test\r\nConnection: close\r\n\r\n");
-        stream.write_all(request.as_bytes()).unwrap();
+        let request = format!("GET {path} HTTP/1.1\r\nHost: test\r\nConnection: close\r\n");
+        stream.write_all(&[request.as_bytes(), headers, b"\r\n"].concat()).unwrap();
         Request(stream)
     }
 
@@ -41,10 +52,9 @@ impl Service {
         self.send(path).answer()
     }
 
-    /// Keeps the first worker of `cpu` busy until the result is dropped: no test lasts as long as
-    /// this request would.
+    /// Keeps the first worker of `cpu` busy until the result is dropped.
     pub(crate) fn occupy_worker(&self) -> Request {
-        let request = self.send("/primes?below=50000000");
+        let request = self.send(ENDLESS);
         self.await_metric("active_threads", 1);
         request
     }

@@ -65,32 +65,13 @@ fn a_client_that_goes_away_takes_its_work_with_it() {
 }
 
 #[test]
-fn a_discarded_request_is_answered_too() {
-    let service = Service::start(&format!("{SMALL}policy = 'discard'\n"));
-    let _load = (service.occupy_worker(), service.queue::<2>());
-    assert_eq!(service.get(QUICK), (503, "the task was discarded without running\n".into()));
-    assert_eq!(service.metric("discarded_tasks_total"), 1);
-}
-
-#[test]
-fn requests_that_wait_for_room_do_not_stall_the_server() {
-    let service = Service::start(&format!("{SMALL}policy = 'block'\n"));
-    let (busy, queued) = (service.occupy_worker(), service.queue::<2>());
-    // More than the event loop has threads.
-    let waiting = std::thread::available_parallelism().unwrap().get() + 1;
-    let blocked: Vec<_> = (0..waiting).map(|_| service.send(QUICK)).collect();
-    service.await_metric("rejected_tasks_total", waiting);
-    drop(busy);
-    queued.into_iter().chain(blocked).for_each(Request::assert_counted);
-}
-
-#[test]
 fn a_bad_request_is_told_why_and_costs_no_work() {
     let service = Service::start(SMALL);
     for (query, status, cause) in [
         ("", 400, "`below` must be"),
         ("below=-1", 400, "whole number"),
         ("below=50000001", 400, "from 0 to 50000000"),
+        ("below=10&wait_ms=1s", 400, "`wait_ms` must be"),
         ("below=10&pol=io", 400, r#"unknown parameter "pol""#),
         ("below=10&pool=io", 404, r#"one of ["cpu"]"#),
     ] {

@@ -7,6 +7,8 @@ mod client;
 mod ending;
 mod load;
 mod metrics;
+mod overload;
+mod policies;
 mod process;
 mod reloading;
 mod starting;

@@ -1,8 +1,10 @@
 //! An HTTP service that does its heavy work on pools from a TOML file.
 //!
-//! It answers 503 when a pool is saturated, publishes the pools' metrics, applies the file when
-//! that is saved, and finishes its requests before it exits.
+//! It shares the workers among its tenants, answers 503 when a pool is overloaded, publishes the
+//! pools' metrics, applies the file when that is saved, and finishes its requests before it
+//! exits.
 
+mod pools;
 mod primes;
 mod prometheus;
 mod routes;
@@ -24,6 +26,7 @@ use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::oneshot;
 
+use pools::Pools;
 use prometheus::Prometheus;
 
 const SAMPLE: &str = include_str!("pools.toml");
@@ -49,19 +52,20 @@ async fn main() -> anyhow::Result<()> {
     let options = Options::parse();
     let prometheus = Prometheus::install()?;
     let build = |text: &str| Registry::from_toml_with_hooks(text, |_| prometheus.hook());
-    let (registry, _watcher) = match options.file {
+    let (pools, _watcher) = match options.file {
         Some(file) => {
             let text = read(&file)?;
-            let registry = Arc::new(build(&text).with_context(|| cannot_use(&file))?);
-            (registry.clone(), Some(watch::reload_on_save(file, text, registry)?))
+            let pools = Arc::new(Pools::new(build(&text).with_context(|| cannot_use(&file))?));
+            (pools.clone(), Some(watch::reload_on_save(file, text, pools)?))
         }
-        None => (Arc::new(build(SAMPLE)?), None),
+        None => (Arc::new(Pools::new(build(SAMPLE)?)), None),
     };
 
-    let router = routes::router(registry.clone(), prometheus);
+    let router = routes::router(pools.clone(), prometheus);
     serve(router, options.listen, Duration::from_secs(options.drain_limit)).await?;
 
     // Every request has its answer, so all that can be left is work whose client went away.
+    let registry = pools.registry();
     registry.shutdown();
     registry.await_termination(Duration::MAX);
     for (name, pool) in registry.iter() {

@@ -1,26 +1,30 @@
 //! Requests and their answers.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Router;
 use axum::extract::{Query, State};
-use axum::http::{StatusCode, header};
+use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use pool_executors::{JoinError, Pool, Registry, Rejected, Task};
+use pool_executors::JoinError;
 
+use crate::pools::{NoValue, Order, Pools};
 use crate::primes;
 use crate::prometheus::Prometheus;
 
 const USAGE: &str = "\
 GET /primes?below=1000000[&pool=cpu]  counts the primes below a number, on a pool
+    [&wait_ms=500]                    gives up unless the count starts within that time
+    [X-Tenant: name]                  a header that says whose share of the workers to use
 GET /metrics                          the pools' figures, for Prometheus
 ";
 
-pub(crate) fn router(registry: Arc<Registry>, prometheus: Prometheus) -> Router {
+pub(crate) fn router(pools: Arc<Pools>, prometheus: Prometheus) -> Router {
     Router::new()
         .route("/", get(USAGE))
-        .route("/primes", get(count_primes).with_state(registry))
+        .route("/primes", get(count_primes).with_state(pools))
         .route("/metrics", get(scrape).with_state(prometheus))
 }
 
@@ -29,59 +33,61 @@ async fn scrape(State(prometheus): State<Prometheus>) -> impl IntoResponse {
 }
 
 async fn count_primes(
-    State(registry): State<Arc<Registry>>,
+    State(pools): State<Arc<Pools>>,
     Query(parameters): Query<Vec<(String, String)>>,
+    headers: HeaderMap,
 ) -> Result<String, Failure> {
-    let (mut below, mut name) = (None, "cpu");
+    let mut order = Order { pool: "cpu", tenant: tenant(&headers)?, max_wait: None };
+    let mut below = None;
     for (key, value) in &parameters {
         match key.as_str() {
             "below" => below = value.parse().ok().filter(|&below| below <= primes::LIMIT),
-            "pool" => name = value,
-            _ => {
-                return Err(Failure(StatusCode::BAD_REQUEST, format!("unknown parameter {key:?}")));
+            "pool" => order.pool = value,
+            "wait_ms" => {
+                let complaint = |_| bad_request("`wait_ms` must be a whole number of milliseconds");
+                order.max_wait = Some(Duration::from_millis(value.parse().map_err(complaint)?));
             }
+            _ => return Err(bad_request(format!("unknown parameter {key:?}"))),
         }
     }
     let below = below.ok_or_else(|| {
-        let problem = format!("`below` must be a whole number from 0 to {}", primes::LIMIT);
-        Failure(StatusCode::BAD_REQUEST, problem)
+        bad_request(format!("`below` must be a whole number from 0 to {}", primes::LIMIT))
     })?;
-    let pool = registry.get(name).ok_or_else(|| {
-        let names: Vec<_> = registry.iter().map(|(name, _)| name).collect();
-        Failure(StatusCode::NOT_FOUND, format!("no pool {name:?}; set `pool` to one of {names:?}"))
-    })?;
-    let count = run_on(pool, move || primes::count_below(below)).await?;
-    Ok(format!("{}\n", count.ok_or(JoinError::Cancelled)?))
+    let count = pools.run(order, move || primes::count_below(below)).await?;
+    Ok(format!("{}\n", count.ok_or(NoValue::Failed(JoinError::Cancelled))?))
 }
 
-/// When a client goes away, the server drops this future, which cancels the work.
-async fn run_on<T: Send + 'static>(
-    pool: Arc<Pool>,
-    work: impl FnOnce() -> T + Send + 'static,
-) -> Result<T, Failure> {
-    let (task, handle) = Task::with_handle(work);
-    let handle = handle.cancel_on_drop();
-    // The file may choose a policy that waits or runs the task, which the event loop must not do.
-    let submission = tokio::task::spawn_blocking(move || pool.execute_task(task));
-    submission.await.expect("the handle gets the task's panic")?;
-    Ok(handle.await?)
+/// A real service would take this from the client's credentials, or a flooder could use many names.
+fn tenant(headers: &HeaderMap) -> Result<Option<&str>, Failure> {
+    let mut values = headers.get_all("x-tenant").iter();
+    match (values.next().map(|value| str::from_utf8(value.as_bytes())), values.next()) {
+        (None | Some(Ok("")), None) => Ok(None),
+        (Some(Ok(name)), None) => Ok(Some(name)),
+        _ => Err(bad_request("`X-Tenant` must be given at most once, in UTF-8")),
+    }
 }
 
 struct Failure(StatusCode, String);
 
-impl From<Rejected> for Failure {
-    fn from(rejected: Rejected) -> Self {
-        Self(StatusCode::SERVICE_UNAVAILABLE, rejected.to_string())
-    }
+fn bad_request(problem: impl Into<String>) -> Failure {
+    Failure(StatusCode::BAD_REQUEST, problem.into())
 }
 
-impl From<JoinError> for Failure {
-    fn from(error: JoinError) -> Self {
-        let status = match error {
-            JoinError::Panicked(_) => StatusCode::INTERNAL_SERVER_ERROR,
-            _ => StatusCode::SERVICE_UNAVAILABLE,
-        };
-        Self(status, error.to_string())
+impl From<NoValue> for Failure {
+    fn from(why: NoValue) -> Self {
+        match why {
+            NoValue::NoSuchPool { name, known } => {
+                let problem = format!("no pool {name:?}; set `pool` to one of {known:?}");
+                Self(StatusCode::NOT_FOUND, problem)
+            }
+            NoValue::Rejected(reason) => {
+                Self(StatusCode::SERVICE_UNAVAILABLE, format!("task rejected: {reason}"))
+            }
+            NoValue::Failed(error @ JoinError::Panicked(_)) => {
+                Self(StatusCode::INTERNAL_SERVER_ERROR, error.to_string())
+            }
+            NoValue::Failed(error) => Self(StatusCode::SERVICE_UNAVAILABLE, error.to_string()),
+        }
     }
 }
 

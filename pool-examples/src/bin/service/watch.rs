@@ -6,15 +6,15 @@ use std::thread;
 
 use anyhow::Context;
 use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
-use pool_executors::Registry;
 
+use crate::pools::Pools;
 use crate::{cannot_use, log, read};
 
-/// Reloads `registry`, which was built from `text`, until the watcher is dropped.
+/// Reloads `pools`, which were built from `text`, until the watcher is dropped.
 pub(crate) fn reload_on_save(
     file: PathBuf,
     text: String,
-    registry: Arc<Registry>,
+    pools: Arc<Pools>,
 ) -> anyhow::Result<RecommendedWatcher> {
     let (sender, events) = mpsc::channel();
     // Changes only, or our own reads would be events.
@@ -36,7 +36,7 @@ pub(crate) fn reload_on_save(
             let now = read(&file).map_err(|error| format!("{error:#}"));
             if now != seen {
                 match &now {
-                    Ok(text) => reload(&registry, &file, text),
+                    Ok(text) => reload(&pools, &file, text),
                     Err(problem) => log(problem),
                 }
                 seen = now;
@@ -51,8 +51,8 @@ pub(crate) fn reload_on_save(
     Ok(watcher)
 }
 
-fn reload(registry: &Registry, file: &Path, text: &str) {
-    match registry.reload(text) {
+fn reload(pools: &Pools, file: &Path, text: &str) {
+    match pools.reload(text) {
         Ok(changes) if changes.is_empty() => log("reloaded: no changes"),
         Ok(changes) => changes.iter().for_each(|change| log(format_args!("reloaded: {change}"))),
         Err(error) => log(format_args!("{}: {error}", cannot_use(file))),
