@@ -12,6 +12,7 @@ mod flat_memory;
 #[cfg(target_os = "linux")]
 mod idle;
 mod locks;
+mod overload;
 mod sizes;
 
 use pool_executors::{ArrayQueue, LinkedQueue, Pool, WorkStealingQueue, single};
