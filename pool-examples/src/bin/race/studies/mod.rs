@@ -2,15 +2,24 @@
 
 mod cold_start;
 mod latency;
+mod overload;
 mod scale;
 mod timers;
 
-#[derive(Clone, Copy, clap::Subcommand)]
+use std::path::PathBuf;
+
+#[derive(clap::Subcommand)]
 pub(crate) enum Study {
     /// A burst of sleeping tasks on pools that have no threads yet
     ColdStart,
     /// Time from submission to start, under three loads
     Latency,
+    /// Answers in time, waits and a quiet tenant's share, at up to four times the capacity
+    Overload {
+        /// Where to draw them
+        #[arg(long, default_value = "target/overload.svg")]
+        svg: PathBuf,
+    },
     /// Cost per task with ten times the tasks, the workers and the backlog
     Scale,
     /// Cost of scheduling and cancelling a timer among many
@@ -22,6 +31,7 @@ impl Study {
         match self {
             Self::ColdStart => cold_start::run(rounds),
             Self::Latency => latency::run(rounds),
+            Self::Overload { svg } => overload::run(&svg),
             Self::Scale => scale::run(rounds),
             Self::Timers => timers::run(rounds),
         }
