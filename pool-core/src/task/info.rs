@@ -149,8 +149,9 @@ impl TaskInfo {
         })
     }
 
+    /// Whether a queue has [shed](crate::Task::shed) the task.
     #[inline]
-    pub(crate) fn is_shed(&self) -> bool {
+    pub fn is_shed(&self) -> bool {
         self.options.as_ref().is_some_and(|options| options.is_shed)
     }
 
