@@ -1,6 +1,8 @@
 //! The bare queue, on one thread.
 
-use super::subject::{A_FEW, MOST_TASKS, Subject, run_all};
+use super::held_back::keyed;
+use super::subject::{A_FEW, MOST_TASKS, Subject, run_all, serial};
+use crate::task::Task;
 
 pub(super) fn starts_empty(subject: Subject) {
     let queue = &subject.queue;
@@ -38,10 +40,37 @@ pub(super) fn refuses_when_full(subject: Subject) {
 pub(super) fn evicts(subject: Subject) {
     let stored = subject.fill(A_FEW);
     // A queue may have no task that it is willing to give up.
-    let evicted = run_all(subject.queue.evict());
-    subject.expect_len(stored - evicted);
-    (0..evicted).for_each(|_| subject.store(subject.ledger.task()));
+    subject.refill(stored, run_all(subject.queue.evict()));
+}
+
+/// One tenant and, if keys are honoured, one key submit more than there may be room for.
+pub(super) fn makes_room_for_a_flooder(subject: Subject) {
+    let Subject { queue, ledger } = &subject;
+    let has_keys = subject.supports(keyed(0));
+    let mut stored = 0;
+    for _ in 0..subject.room_for(10 * A_FEW) + A_FEW {
+        let mut task = if has_keys { keyed(0)(ledger.task()) } else { ledger.task() };
+        task.info.options_mut().tenant = Some(0);
+        let offered = serial(&task);
+        match queue.offer(task) {
+            Ok(()) => stored += 1,
+            Err(refused) => {
+                assert!(serial(&refused) == offered, "offer gave back another task");
+                assert!(stored > 0 || subject.room_for(1) == 0, "an empty queue refused a task");
+                replace_a_task(&subject, refused);
+            }
+        }
+        subject.expect_len(stored);
+        assert!(subject.room_for(stored) == stored, "offer took a task beyond the capacity");
+    }
     subject.empty(stored);
+}
+
+fn replace_a_task(subject: &Subject, newcomer: Task) {
+    if run_all(subject.queue.evict_for(newcomer.info())) == 0 {
+        return newcomer.run();
+    }
+    assert!(subject.queue.offer(newcomer).is_ok(), "evict_for took a task, but made no room");
 }
 
 pub(super) fn drains(subject: Subject) {
@@ -49,21 +78,6 @@ pub(super) fn drains(subject: Subject) {
     let drained = run_all(subject.queue.drain());
     assert!(drained == stored, "drain gave {drained} of {stored} tasks");
     subject.empty(0);
-}
-
-pub(super) fn purges(subject: Subject) {
-    let Subject { queue, ledger } = &subject;
-    let stored = subject.room_for(A_FEW);
-    let mut cancelled = None;
-    for position in 0..stored {
-        let task = if position % 2 == 0 { ledger.spent_task() } else { ledger.task() };
-        cancelled.get_or_insert_with(|| task.info().clone());
-        subject.store(task);
-    }
-    let mut removed = Vec::from_iter(cancelled.and_then(|task| queue.remove_spent(&task)));
-    removed.extend(queue.purge());
-    assert!(removed.iter().all(|task| task.is_spent()), "a live task was removed");
-    subject.empty(stored - run_all(removed));
 }
 
 pub(super) fn shuts_down(subject: Subject) {

@@ -53,7 +53,14 @@ pub(super) fn honours_keys(subject: Subject) {
     let [first, second, third] = [(); 3].map(|()| keyed(0)(ledger.task()));
     let (first_serial, second_serial) = (serial(&first), serial(&second));
     subject.store(first);
-    subject.store(second);
+    if let Err(second) = queue.offer(second) {
+        // There is room for only one task of each key.
+        let running = subject.take();
+        assert!(!queue.bypass(third.info()), "bypass let a task through while its key was busy");
+        subject.finish(running);
+        run_all([second, third]);
+        return subject.empty(0);
+    }
     let running = subject.take();
     assert!(serial(&running) == first_serial, "a task overtook an earlier one of its key");
     assert!(subject.poll().is_none(), "poll gave a task while its key was busy");
@@ -66,8 +73,12 @@ pub(super) fn honours_keys(subject: Subject) {
     assert!(serial(&running) == second_serial, "a task overtook an earlier one of its key");
     assert!(run_all(queue.drain()) == 1, "drain left out a task whose key was busy");
     subject.finish(running);
+    frees_an_evicted_tasks_key(&subject);
+}
 
-    // A key must not stay busy for a task that was evicted and so never finishes.
+/// A key must not stay busy for a task that was evicted and so never finishes.
+fn frees_an_evicted_tasks_key(subject: &Subject) {
+    let Subject { queue, ledger } = subject;
     subject.store(keyed(0)(ledger.task()));
     subject.store(keyed(0)(ledger.task()));
     subject.empty(2 - run_all(queue.evict()));

@@ -7,12 +7,15 @@
 //! It drives the bare queue from one thread, then from several, and then inside an executor. That
 //! catches a queue that loses, replaces, invents or miscounts tasks, or is wrong about its capacity
 //! or its readiness. Delays, keys and a change of capacity are checked if the queue accepts them.
+//! So are eviction and the removal of spent tasks, which also races with offers and polls. Room may
+//! depend on a task's key or tenant.
 //!
 //! The order of ordinary tasks is the queue's own business, and for your own tests. The kit stores
 //! at most 5,000 tasks at once, so give a bounded queue a small capacity: that also makes races at
 //! the bound likely. As with any test of threads, a pass does not prove that there is no race.
 
 mod alone;
+mod dead;
 mod held_back;
 mod pooled;
 mod racing;
@@ -36,14 +39,18 @@ const CHECKS: &[Check] = &[
     ("only a full queue refuses", alone::refuses_when_full),
     ("evict removes one task", alone::evicts),
     ("drain removes every task", alone::drains),
-    ("only spent tasks are purged", alone::purges),
+    ("only spent tasks are purged", dead::purges),
+    ("only spent tasks are removed by place", dead::removes_by_place),
     ("shut_down loses no task", alone::shuts_down),
     ("a new capacity holds and loses no task", alone::changes_capacity),
     ("a delayed task waits", held_back::honours_delays),
     ("tasks of one key take turns", held_back::honours_keys),
+    ("a flooder is held to the capacity", alone::makes_room_for_a_flooder),
     ("no worker hoards tasks", racing::shares_a_workers_tasks),
     ("racing offers fill the queue exactly", racing::fills_exactly),
     ("racing offers and polls lose no task", racing::survives_traffic),
+    ("a purge hides no task and frees no live slot", dead::counts_tasks_during_a_purge),
+    ("racing deaths and purges lose no task", dead::survives_deaths_in_traffic),
     ("a pool runs every task", pooled::runs_every_task),
     ("a blocked task's child runs", pooled::runs_a_blocked_tasks_child),
     ("shutdown_now hands back the backlog", pooled::hands_back_the_backlog),

@@ -50,7 +50,8 @@ pub(super) fn runs_a_blocked_tasks_child(subject: Subject) {
     let spawner = pool.spawner();
     let parent = pool.submit(move || {
         let (report, child_ran) = mpsc::channel();
-        spawner.execute(move || _ = report.send(())).is_ok() && child_ran.recv().is_ok()
+        let child = spawner.task().tenant("not its parent's");
+        child.execute(move || _ = report.send(())).is_ok() && child_ran.recv().is_ok()
     });
     let child_ran = parent.expect(ADMITTED).join().expect("the parent was lost");
     assert!(child_ran, "the child was refused or lost");

@@ -6,7 +6,7 @@ use std::thread;
 use std::time::Instant;
 
 use crate::parts::{BlockingQueue, Readiness};
-use crate::task::{Task, TaskInfo};
+use crate::task::{Job, Task, TaskHandle, TaskInfo};
 
 /// The most tasks that a check stores at once.
 pub(super) const MOST_TASKS: usize = 5_000;
@@ -41,6 +41,15 @@ impl Ledger {
         self.mark(task)
     }
 
+    /// A task that counts as run when it is cancelled, and the means to cancel it.
+    pub(super) fn mortal_task(&self) -> (Task, Mortal) {
+        let counted = CountsDrop(self.0.clone());
+        let (task, handle) = Task::with_handle(move || drop(counted));
+        let task = self.mark(task);
+        let (job, info) = (task.job().expect("it has a handle").clone(), task.info().clone());
+        (task, Mortal { handle, job, info })
+    }
+
     /// Each task is a tenant of its own, so that a limit for each tenant leaves it the full capacity.
     fn mark(&self, mut task: Task) -> Task {
         let serial = self.0.made.fetch_add(1, Relaxed);
@@ -53,6 +62,33 @@ impl Ledger {
         let (made, ran) = (self.0.made.load(Relaxed), self.0.ran.load(Relaxed));
         assert!(ran >= made, "{} of {made} tasks were lost", made - ran);
         assert!(ran == made, "{made} tasks ran {ran} times");
+    }
+}
+
+struct CountsDrop(Arc<Counts>);
+
+impl Drop for CountsDrop {
+    fn drop(&mut self) {
+        self.0.ran.fetch_add(1, Relaxed);
+    }
+}
+
+pub(super) struct Mortal {
+    handle: TaskHandle<()>,
+    job: Arc<dyn Job>,
+    info: TaskInfo,
+}
+
+impl Mortal {
+    /// With its place, as a pool gives it to `remove_spent`.
+    pub(super) fn info(&self) -> TaskInfo {
+        self.job.header().share_options(&self.info);
+        self.job.header().take_info_of_entry()
+    }
+
+    pub(super) fn cancel(&self) -> TaskInfo {
+        self.handle.cancel();
+        self.info()
     }
 }
 
@@ -102,6 +138,13 @@ impl Subject {
             self.expect_len(stored);
         }
         count
+    }
+
+    /// Checks that `removed` of the `stored` tasks have left and freed their slots, and empties it.
+    pub(super) fn refill(&self, stored: usize, removed: usize) {
+        self.expect_len(stored - removed);
+        (0..removed).for_each(|_| self.store(self.ledger.task()));
+        self.empty(stored);
     }
 
     pub(super) fn expect_full(&self) {

@@ -80,7 +80,13 @@ on_every_queue! {
     keyed: KeyedQueue::unbounded(), None, Keys;
     bounded_keyed: KeyedQueue::bounded(7), Some(7), Keys;
     ageing_priority: PriorityQueue::bounded(7).ageing(Duration::from_micros(1)), Some(7), Neither;
+    one_per_key: KeyedQueue::bounded(7).per_key(1), Some(7), Keys;
+    three_per_key: KeyedQueue::unbounded().per_key(3), None, Keys;
     fair: FairQueue::unbounded(), None, Neither;
+    bounded_fair: FairQueue::bounded(40), Some(40), Neither;
+    fair_of_one: FairQueue::bounded(1), Some(1), Neither;
+    limited_fair: FairQueue::bounded(7).max_running(1), Some(7), Neither;
+    shedding_fair: SheddingQueue::new(FairQueue::bounded(7), HOUR), Some(7), Neither;
     shedding: SheddingQueue::new(ArrayQueue::new(7), HOUR), Some(7), Neither;
     shedding_delay: SheddingQueue::new(DelayQueue::new(), HOUR), None, Delays;
     shedding_keyed: SheddingQueue::new(KeyedQueue::bounded(7), HOUR), Some(7), Keys;

@@ -1,7 +1,7 @@
 //! The kit, against a stack that can be given one fault.
 
 use std::mem;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Mutex, MutexGuard};
 use std::thread::{self, ThreadId};
 use std::time::Duration;
@@ -31,6 +31,9 @@ enum Fault {
     EvictsTwo,
     DrainsAllButOne,
     PurgesLiveTasks,
+    TrustsAPlace,
+    EvictsInVain,
+    PurgesUnlocked,
     DropsAtShutdown,
     IgnoresANewCapacity,
     IgnoresDelays,
@@ -47,12 +50,14 @@ struct Stack {
     fault: Fault,
     tasks: Mutex<Vec<Task>>,
     offers: AtomicUsize,
+    has_evicted: AtomicBool,
     last_offerer: Mutex<Option<ThreadId>>,
 }
 
 impl Stack {
     fn with(fault: Fault) -> Self {
-        Self { fault, tasks: Mutex::default(), offers: 0.into(), last_offerer: Mutex::default() }
+        let (tasks, offers, has_evicted, last_offerer) = Default::default();
+        Self { fault, tasks, offers, has_evicted, last_offerer }
     }
 
     fn tasks(&self) -> MutexGuard<'_, Vec<Task>> {
@@ -69,10 +74,12 @@ impl Stack {
 }
 
 impl BlockingQueue for Stack {
-    fn offer(&self, task: Task) -> Result<(), Task> {
+    fn offer(&self, mut task: Task) -> Result<(), Task> {
         *self.last_offerer.lock().unwrap() = Some(thread::current().id());
         let mut tasks = self.tasks();
-        if tasks.len() >= self.real_capacity() {
+        task.set_place(tasks.len() as u32);
+        let is_banned = self.fault == Fault::EvictsInVain && self.has_evicted.load(SeqCst);
+        if tasks.len() >= self.real_capacity() || is_banned {
             return Err(match self.fault {
                 Fault::RefusesAnotherTask => mem::replace(&mut tasks[0], task),
                 _ => task,
@@ -142,6 +149,11 @@ impl BlockingQueue for Stack {
         self.poll()
     }
 
+    fn evict_for(&self, _: &TaskInfo) -> Option<Task> {
+        self.has_evicted.store(true, SeqCst);
+        self.poll()
+    }
+
     fn drain(&self) -> Vec<Task> {
         let skipped = usize::from(self.fault == Fault::DrainsAllButOne);
         self.tasks().drain(..).rev().skip(skipped).collect()
@@ -149,7 +161,18 @@ impl BlockingQueue for Stack {
 
     fn purge(&self) -> Vec<Task> {
         let is_unwanted = |task: &mut Task| task.is_spent() || self.fault == Fault::PurgesLiveTasks;
+        if self.fault == Fault::PurgesUnlocked {
+            let mut aside = mem::take(&mut *self.tasks());
+            thread::sleep(RACE_WINDOW);
+            self.tasks().append(&mut aside);
+        }
         self.tasks().extract_if(.., is_unwanted).collect()
+    }
+
+    fn remove_spent(&self, task: &TaskInfo) -> Option<Task> {
+        let (mut tasks, place) = (self.tasks(), task.place()? as usize);
+        (tasks.get(place)?.is_spent() || self.fault == Fault::TrustsAPlace)
+            .then(|| tasks.remove(place))
     }
 
     fn supports(&self, task: &TaskInfo) -> bool {
@@ -216,6 +239,9 @@ catches! {
     catches_a_loss_in_evict: EvictsTwo => "evict removes one task: len is 6";
     catches_a_loss_in_drain: DrainsAllButOne => "drain gave 7 of 8 tasks";
     catches_a_greedy_purge: PurgesLiveTasks => "a live task was removed";
+    catches_trust_in_a_stale_place: TrustsAPlace => "by place: a live task was removed";
+    catches_a_useless_eviction: EvictsInVain => "evict_for took a task, but made no room";
+    catches_a_purge_that_hides_tasks: PurgesUnlocked => "a purge hides no task";
     catches_a_loss_at_shutdown: DropsAtShutdown => "shut_down loses no task";
     catches_an_ignored_capacity: IgnoresANewCapacity => "Some(8) when it should be Some(1)";
     catches_an_ignored_delay: IgnoresDelays => "before its time";

@@ -59,7 +59,7 @@ impl Header {
     }
 
     #[inline]
-    pub(super) fn share_options(&self, info: &TaskInfo) {
+    pub(crate) fn share_options(&self, info: &TaskInfo) {
         if let Some(options) = &info.options {
             let earlier = self.waiters.lock().replace_options(options.clone());
             dispose(earlier);
