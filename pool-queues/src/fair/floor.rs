@@ -6,7 +6,9 @@ use super::account::Usage;
 #[derive(Debug, Default)]
 pub(super) struct Floor {
     level: Usage,
-    /// Tasks started since it last rose.
+    /// About the largest of its recent rises.
+    step: Usage,
+    /// Newcomers served since it last rose.
     stalled_for: usize,
 }
 
@@ -15,25 +17,26 @@ impl Floor {
         self.level
     }
 
-    /// Says whether it rose.
-    pub(super) fn raise_to(&mut self, level: Usage) -> bool {
-        let rises = level > self.level;
-        if rises {
-            *self = Self { level, stalled_for: 0 };
-        }
-        rises
+    /// The floor rises by whole tasks, so a tenant can be this low without having fallen behind.
+    pub(super) fn one_step_down(&self) -> Usage {
+        self.level - self.step
     }
 
-    /// Notes that a tenant has been served, ahead of `rivals` others.
+    pub(super) fn raise_to(&mut self, level: Usage) {
+        if level > self.level {
+            let step = (level - self.level).max(self.step - self.step / 8);
+            *self = Self { level, step, stalled_for: 0 };
+        }
+    }
+
+    /// Notes that a tenant that started at the floor has had its first turn, of `waiting` tenants.
     ///
-    /// A stream of newcomers would hold the floor down for ever, and starve all above it. So once
-    /// every rival could have had a turn, it rises by the `cost` of one.
-    pub(super) fn serve(&mut self, used: Usage, cost: Usage, rivals: usize) {
-        if !self.raise_to(used) {
-            self.stalled_for += 1;
-            if self.stalled_for > rivals {
-                self.raise_to(self.level + cost);
-            }
+    /// A stream of such newcomers would hold the floor down for ever, and starve all above it. So
+    /// once everyone could have had a turn, it rises by the `cost` of one.
+    pub(super) fn note_newcomer(&mut self, cost: Usage, waiting: usize) {
+        self.stalled_for += 1;
+        if self.stalled_for > waiting {
+            self.raise_to(self.level + cost);
         }
     }
 }

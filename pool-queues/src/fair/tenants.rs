@@ -43,6 +43,8 @@ struct Tenant {
     account: Account,
     /// When it last came or was served.
     ticket: u64,
+    /// It came without debt, and has not been served since.
+    is_newcomer: bool,
 }
 
 /// Among equals, a tenant with one task goes before those with a backlog, and then the first come.
@@ -112,7 +114,7 @@ impl Tenants {
         let was_held_back = account.running() == settings.max_running;
         account.end_task(self.meter.now());
         if was_held_back {
-            account.raise_to(self.floor.level());
+            account.raise_to(self.floor.one_step_down());
         }
         self.task_time = account.task_time();
         self.file(id, settings);
@@ -189,8 +191,13 @@ impl Tenants {
         }
         let id = known.unwrap_or_else(|| {
             let account = Account::new(settings.weight_of(hash), self.task_time);
-            let id =
-                self.tenants.insert(Tenant { hash, line: Line::default(), account, ticket: 0 });
+            let id = self.tenants.insert(Tenant {
+                hash,
+                line: Line::default(),
+                account,
+                ticket: 0,
+                is_newcomer: true,
+            });
             self.by_hash.insert(hash, id);
             id
         });
@@ -199,6 +206,7 @@ impl Tenants {
         let tenant = &mut self.tenants[id];
         tenant.ticket = self.tickets;
         tenant.account.settle(self.meter.now());
+        tenant.is_newcomer = tenant.account.used() <= self.floor.level();
         tenant.account.raise_to(self.floor.level());
         id
     }
@@ -219,12 +227,15 @@ impl Tenants {
     #[inline]
     fn start_task(&mut self, id: Place, settings: &Settings) {
         self.tickets += 1;
-        let Tenant { account, ticket, .. } = &mut self.tenants[id];
+        let Tenant { account, ticket, is_newcomer, .. } = &mut self.tenants[id];
         *ticket = self.tickets;
         account.start_task(self.meter.now());
         // A task that bypasses the queue may belong to a tenant that is far from first.
         let least = self.turns.first().map_or(Usage::MAX, |(turn, _)| turn.usage);
-        self.floor.serve(account.used().min(least), account.estimate(), self.turns.len());
+        if mem::take(is_newcomer) {
+            self.floor.note_newcomer(account.estimate(), self.turns.len());
+        }
+        self.floor.raise_to(account.used().min(least));
         self.file(id, settings);
     }
 
