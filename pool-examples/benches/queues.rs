@@ -19,8 +19,8 @@ use criterion::{
     BenchmarkGroup, Criterion, SamplingMode, Throughput, criterion_group, criterion_main,
 };
 use pool_executors::{
-    ArrayQueue, Block, BlockingQueue, DelayQueue, Executor, KeyedQueue, LinkedQueue, PriorityQueue,
-    SynchronousQueue, WorkStealingQueue,
+    ArrayQueue, Block, BlockingQueue, DelayQueue, Executor, FairQueue, KeyedQueue, LinkedQueue,
+    PriorityQueue, SheddingQueue, SynchronousQueue, WorkStealingQueue,
 };
 
 const CAPACITY: usize = 1024;
@@ -32,6 +32,9 @@ const TASK_SIZES: [(&str, u32); 3] = [("empty", 0), ("small", 500), ("large", 10
 /// Bounds the backlog of an unbounded queue, which would otherwise grow with the time measured.
 const BURST: u64 = 20_000;
 
+/// So long that no task is shed, which would flatter its queue.
+const PATIENCE: Duration = Duration::from_secs(60);
+
 fn every_queue(case: &mut Case<'_>) {
     case.measure("array", || ArrayQueue::new(CAPACITY));
     case.measure("linked", LinkedQueue::unbounded);
@@ -41,6 +44,9 @@ fn every_queue(case: &mut Case<'_>) {
     case.measure("work-stealing", WorkStealingQueue::new);
     case.measure("delay", DelayQueue::new);
     case.measure("keyed", KeyedQueue::unbounded);
+    case.measure("ageing-priority", || PriorityQueue::unbounded().ageing(PATIENCE));
+    case.measure("fair", FairQueue::unbounded);
+    case.measure("shedding", || SheddingQueue::new(LinkedQueue::unbounded(), PATIENCE));
 }
 
 struct Case<'a> {

@@ -30,6 +30,8 @@ mod priority;
 mod shedding;
 mod store;
 mod synchronous;
+#[cfg(test)]
+mod tests;
 mod work_stealing;
 
 pub use array::ArrayQueue;

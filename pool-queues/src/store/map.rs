@@ -34,3 +34,20 @@ pub(crate) fn trim<V>(map: &mut HashedMap<V>) {
         map.shrink_to(2 * map.len());
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use pool_core::TaskInfo;
+
+    use super::*;
+
+    #[test]
+    fn a_map_shrinks_as_it_empties() {
+        let mut map: HashedMap<()> = (0..100_000).map(|key| (TaskInfo::hash_of(key), ())).collect();
+        for key in 1..100_000 {
+            map.remove(&TaskInfo::hash_of(key));
+            trim(&mut map);
+        }
+        assert!(map.len() == 1 && map.capacity() <= 1024);
+    }
+}

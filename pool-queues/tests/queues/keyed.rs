@@ -91,3 +91,36 @@ fn a_key_is_forgotten_with_its_last_task() {
     run_order(&queue);
     assert!(!format!("{queue:?}").contains(&key));
 }
+
+#[test]
+fn with_a_limit_for_each_key_only_the_stuck_one_is_refused() {
+    let queue = KeyedQueue::bounded(100).per_key(2);
+    put_keyed(&queue, ["a1", "a2"]);
+    assert!(queue.offer(keyed("a")).is_err());
+    let _stuck = queue.poll().unwrap();
+    // This takes the place that the running task had.
+    put_keyed(&queue, ["b1"]);
+    put_keyed(&queue, ["a3"]);
+    assert!(queue.offer(keyed("a")).is_err());
+    put_keyed(&queue, ["b2"]);
+    assert_eq!(fill(&queue), 96);
+}
+
+#[test]
+fn eviction_for_a_key_at_its_limit_takes_the_oldest_of_that_key() {
+    let queue = KeyedQueue::bounded(3).per_key(2);
+    put_keyed(&queue, ["b1", "a1", "a2"]);
+    assert_eq!(labels(queue.evict_for(keyed("a").info())), ["a1"]);
+    put_keyed(&queue, ["a3"]);
+    assert_eq!(labels(queue.evict_for(keyed("c").info())), ["b1"]);
+    assert_eq!(run_order(&queue), ["a2", "a3"]);
+}
+
+#[test]
+fn a_long_line_is_purged() {
+    let queue = KeyedQueue::unbounded();
+    let put = |_| put_with(&queue, "", |task| task.key("a"));
+    let handles: Vec<_> = (0..200_000).map(put).collect();
+    handles.iter().step_by(2).for_each(|handle| _ = handle.cancel());
+    assert_eq!((queue.purge().len(), queue.len()), (100_000, 100_000));
+}

@@ -1,11 +1,15 @@
 //! Tests of the queues, and of the kit that checks them.
 
 mod capacity;
+mod dead_entries;
 mod delay;
 mod every_queue;
+mod fair;
 mod first_in_first_out;
 mod keyed;
 mod kit;
+mod models;
 mod priority;
+mod settings;
 mod tasks;
 mod work_stealing;

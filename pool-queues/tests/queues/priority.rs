@@ -1,7 +1,7 @@
 use pool_core::{BlockingQueue, TaskHandle};
 use pool_queues::PriorityQueue;
 
-use crate::tasks::{fill, labels, put_with, run_order};
+use crate::tasks::{catch, fill, labels, put_with, run_order};
 
 const TASKS: [(&str, i32); 7] = [
     ("low 1", i32::MIN),
@@ -43,4 +43,16 @@ fn purge_frees_the_slots_of_cancelled_tasks_and_keeps_the_order() {
     assert_eq!(labels(queue.purge()), ["normal 2", "high 1", "high 2"]);
     assert_eq!(fill(&queue), 3);
     assert_eq!(labels((0..2).flat_map(|_| queue.poll())), ["normal 1", "normal 3"]);
+}
+
+#[test]
+fn nothing_is_evicted_for_a_newcomer_that_is_less_urgent_than_all() {
+    let queue = PriorityQueue::bounded(1);
+    put_with(&queue, "urgent", |task| task.priority(100));
+    let evict_for = |priority| {
+        let (newcomer, _) = catch(|task| task.priority(priority).execute(|| ()));
+        labels(queue.evict_for(newcomer.info()))
+    };
+    assert!(evict_for(-100).is_empty() && evict_for(99).is_empty());
+    assert_eq!(evict_for(100), ["urgent"]);
 }

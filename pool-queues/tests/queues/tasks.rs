@@ -1,22 +1,28 @@
 //! Labelled tasks with options, for offering to a bare queue.
 
+use std::cell::RefCell;
 use std::iter;
-use std::sync::mpsc;
 
-use pool_core::{Admission, BlockingQueue, Executor, Rejected, Task, TaskBuilder, TaskHandle};
+use pool_core::{
+    Admission, BlockingQueue, Executor, Rejected, Spawner, Task, TaskBuilder, TaskHandle,
+};
 use pool_queues::SynchronousQueue;
+
+thread_local! {
+    static CAUGHT: RefCell<Option<Task>> = const { RefCell::new(None) };
+    static CLOSED_POOL: Spawner = {
+        let policy = |rejected: Rejected, _: &Admission<'_>| {
+            CAUGHT.set(Some(rejected.into_task()));
+            Ok(())
+        };
+        Executor::builder(SynchronousQueue::new(), policy).core_size(1).build().unwrap().spawner()
+    };
+}
 
 /// Options are set only on the way into a pool, so this catches the task as a closed one refuses it.
 pub(crate) fn catch<T>(submit: impl FnOnce(TaskBuilder<'_>) -> T) -> (Task, T) {
-    let (send, caught) = mpsc::channel();
-    let policy = move |rejected: Rejected, _: &Admission<'_>| {
-        send.send(rejected.into_task()).unwrap();
-        Ok(())
-    };
-    let pool = Executor::builder(SynchronousQueue::new(), policy).core_size(1).build().unwrap();
-    pool.shutdown();
-    let submitted = submit(pool.task());
-    (caught.try_recv().unwrap(), submitted)
+    let submitted = CLOSED_POOL.with(|pool| submit(pool.task()));
+    (CAUGHT.take().unwrap(), submitted)
 }
 
 /// Offers a task for which there must be room.

@@ -1,9 +1,10 @@
-use std::thread;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::{iter, thread};
 
 use pool_core::BlockingQueue;
 use pool_queues::WorkStealingQueue;
 
-use crate::tasks::{labels, put, run_order};
+use crate::tasks::{labels, put, put_with, run_order};
 
 /// Runs `work` as one of the queue's workers, which then retires.
 fn as_worker<T: Send>(queue: &WorkStealingQueue, work: impl FnOnce() -> T + Send) -> T {
@@ -71,5 +72,54 @@ fn a_worker_is_an_outsider_to_another_queue() {
         put(&other, &["a", "b"]);
         assert!(own.is_empty());
         assert_eq!(run_order(&other), ["a", "b"]);
+    });
+}
+
+fn put_spent(queue: &WorkStealingQueue, tasks: usize) {
+    (0..tasks).for_each(|_| _ = put_with(queue, "spent", |task| task).cancel());
+}
+
+#[test]
+fn a_worker_purges_its_own_deque_in_order_and_others_only_if_it_finds_little() {
+    let queue = WorkStealingQueue::new();
+    as_worker(&queue, || {
+        put_spent(&queue, 1);
+        put(&queue, &["another's"]);
+        as_worker(&queue, || {
+            for label in ["old", "new"] {
+                put(&queue, &[label]);
+                put_spent(&queue, 32);
+            }
+            assert_eq!([queue.purge().len(), queue.purge().len(), queue.len()], [64, 1, 3]);
+            assert_eq!(run_order(&queue), ["new", "old", "another's"]);
+        });
+    });
+}
+
+#[test]
+fn a_workers_own_spent_tasks_do_not_hide_more_in_the_shared_queue() {
+    let queue = WorkStealingQueue::new();
+    put_spent(&queue, 100);
+    as_worker(&queue, || {
+        put_spent(&queue, 64);
+        assert_eq!(queue.purge().len(), 164);
+    });
+}
+
+#[test]
+fn a_task_stays_in_sight_while_its_deque_is_purged() {
+    let (queue, is_over) = (WorkStealingQueue::new(), AtomicBool::new(false));
+    let look = || {
+        let looks = iter::repeat_with(|| queue.is_empty()).take_while(|_| !is_over.load(SeqCst));
+        looks.filter(|&is_empty| is_empty).count()
+    };
+    as_worker(&queue, || {
+        put(&queue, &["live"]);
+        thread::scope(|threads| {
+            let misses = threads.spawn(look);
+            let purged: usize = (0..100_000).map(|_| queue.purge().len()).sum();
+            is_over.store(true, SeqCst);
+            assert_eq!((misses.join().unwrap(), purged), (0, 0));
+        });
     });
 }
