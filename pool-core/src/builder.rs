@@ -10,7 +10,7 @@ use crate::parts::{BlockingQueue, Hooks, NoHooks, Reject};
 use crate::pool::{Factory, Limits, Plan, Shared, Threads};
 use crate::util::os;
 use crate::util::sync::thread::{self, JoinHandle};
-use crate::util::wait::Spin;
+use crate::util::wait::SpinLimit;
 
 /// Less than this does not leave room to report a panic.
 const MIN_STACK_SIZE: usize = 64 * 1024;
@@ -35,6 +35,7 @@ struct Settings {
     stack_size: Option<usize>,
     factory: Factory,
     inline_joins: bool,
+    spin_limit: Duration,
 }
 
 impl<Q: BlockingQueue, R: Reject> Executor<Q, R> {
@@ -55,6 +56,7 @@ impl<Q, R> Builder<Q, R> {
             stack_size: None,
             factory: Box::new(|thread, run| thread.spawn(run)),
             inline_joins: true,
+            spin_limit: Duration::MAX,
         };
         Self { queue, policy, hooks: NoHooks, settings }
     }
@@ -142,6 +144,17 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Builder<Q, R, H> {
         self
     }
 
+    /// The longest that a worker or a joiner spins before it sleeps. Zero turns off all spinning on
+    /// this pool, which saves CPU, and makes a submit-and-join cost two sleeps.
+    ///
+    /// By default a worker spins for 2 µs, for 10 µs behind a stream of tasks, and for up to 60 µs
+    /// when somebody is waiting for it, and only while that has been paying off. A lock-free queue
+    /// still backs off for a moment from a rival thread, which is no wait for work.
+    pub fn spin_limit(mut self, limit: Duration) -> Self {
+        self.settings.spin_limit = limit;
+        self
+    }
+
     /// Replaces the queue.
     pub fn queue<Q2: BlockingQueue>(self, queue: Q2) -> Builder<Q2, R, H> {
         let Self { policy, hooks, settings, .. } = self;
@@ -205,7 +218,7 @@ impl Settings {
         Ok(Plan {
             threads: Threads::new(name.into(), stack_size, self.factory),
             limits: Limits::new(sizes, self.growth, retirement),
-            spin: Spin::on(cpus),
+            spin_limit: SpinLimit::new(self.spin_limit, cpus),
             inline_joins: self.inline_joins,
         })
     }

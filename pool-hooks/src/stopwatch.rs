@@ -5,8 +5,6 @@ use std::time::{Duration, Instant};
 
 use pool_core::TaskInfo;
 
-struct Submitted(Instant);
-
 pub(crate) struct Times {
     pub(crate) queued: Duration,
     pub(crate) ran: Duration,
@@ -18,7 +16,7 @@ thread_local! {
 }
 
 pub(crate) fn submitted(task: &mut TaskInfo) {
-    task.attach(Submitted(Instant::now()));
+    task.note_submission();
 }
 
 pub(crate) fn start() {
@@ -28,7 +26,7 @@ pub(crate) fn start() {
 pub(crate) fn stop(task: &TaskInfo) -> Times {
     let ended = Instant::now();
     let started = STARTS.with_borrow_mut(Vec::pop).unwrap_or(ended);
-    let submitted = task.attached().map(|&Submitted(time)| time);
+    let submitted = task.submitted_at();
     let ready = submitted.max(task.due()).unwrap_or(started);
     Times { queued: started - ready, ran: ended - started }
 }

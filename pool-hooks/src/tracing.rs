@@ -1,7 +1,7 @@
 //! Carrying the submitter's span to the worker.
 
 use std::cell::RefCell;
-use std::{iter, mem};
+use std::{iter, mem, ptr};
 
 use pool_core::{Hooks, Outcome, TaskInfo};
 use tracing::dispatcher::{self, DefaultGuard};
@@ -37,14 +37,22 @@ impl Tracing {
 thread_local! {
     /// A stack, since tasks nest when a worker runs one that it joins.
     static VISITS: RefCell<Vec<Option<Visit>>> = const { RefCell::new(Vec::new()) };
+    /// Where `tracing` keeps a subscriber that is set for this thread alone.
+    static LOCAL_SLOT: usize =
+        dispatcher::with_default(&Dispatch::none(), || dispatcher::get_default(address));
 }
 
 impl Hooks for Tracing {
     fn submitted(&self, task: &mut TaskInfo) {
-        let subscriber = dispatcher::get_default(Dispatch::clone);
+        // Found first, since that sets a subscriber, which cannot be done inside `get_default`.
+        let local_slot = LOCAL_SLOT.with(|&slot| slot);
+        let (subscriber, at) = dispatcher::get_default(|it| (it.clone(), address(it)));
+        let global_at = Some(at).filter(|&at| at != local_slot);
+        let is_silent = global_at.is_some() && subscriber.is::<NoSubscriber>();
         // A task that is submitted again must lose its first origin, even to an empty one.
-        if !subscriber.is::<NoSubscriber>() || task.attached::<Origin>().is_some() {
-            task.attach(Origin { subscriber, span: Span::current() });
+        if !is_silent || task.attached::<Origin>().is_some() {
+            let subscriber = (!is_silent).then_some(subscriber);
+            task.attach(Origin { subscriber, global_at, span: Span::current() });
         }
     }
 
@@ -55,15 +63,36 @@ impl Hooks for Tracing {
         VISITS.with_borrow_mut(|visits| visits.last_mut().map(|place| place.replace(visit)));
     }
 
-    fn after_execute(&self, _: &TaskInfo, _: &Outcome) {
-        drop(VISITS.with_borrow_mut(Vec::pop));
+    fn after_execute(&self, task: &TaskInfo, _: &Outcome) {
+        let visit = VISITS.with_borrow_mut(Vec::pop).flatten();
+        // The visit would find this span too, but only by cloning it.
+        if let (Some(_), Some(Origin { span, .. })) = (&visit, task.attached()) {
+            span.with_subscriber(|(id, subscriber)| subscriber.exit(id));
+        }
     }
+}
+
+/// Subscribers cannot be compared, but the global one is always lent out from the same address.
+fn address(subscriber: &Dispatch) -> usize {
+    ptr::from_ref(subscriber).addr()
 }
 
 /// Where a task was submitted.
 struct Origin {
-    subscriber: Dispatch,
+    /// `None` if there was none at all.
+    subscriber: Option<Dispatch>,
+    /// The subscriber's address, if it is the global one.
+    global_at: Option<usize>,
     span: Span,
+}
+
+impl Origin {
+    /// Makes its subscriber this thread's. That writes to a count that the whole process shares, so
+    /// it is left out if the subscriber is current already.
+    fn switch_subscriber(&self) -> Option<DefaultGuard> {
+        let is_current = self.global_at == Some(dispatcher::get_default(address));
+        self.subscriber.as_ref().filter(|_| !is_current).map(dispatcher::set_default)
+    }
 }
 
 impl Drop for Origin {
@@ -71,8 +100,8 @@ impl Drop for Origin {
     /// must be the span's own.
     fn drop(&mut self) {
         if !self.span.is_none() {
-            let span = mem::replace(&mut self.span, Span::none());
-            dispatcher::with_default(&self.subscriber, || drop(span));
+            let _subscriber = self.switch_subscriber();
+            drop(mem::replace(&mut self.span, Span::none()));
         }
     }
 }
@@ -87,8 +116,7 @@ struct Visit {
 
 impl Visit {
     fn begin(origin: Option<&Origin>) -> Self {
-        let origin = origin.filter(|origin| !origin.subscriber.is::<NoSubscriber>());
-        let _subscriber = origin.map(|origin| dispatcher::set_default(&origin.subscriber));
+        let _subscriber = origin.and_then(Origin::switch_subscriber);
         let visit = Self { suspended: exit_spans().collect(), _subscriber };
         origin.inspect(|origin| enter(&origin.span));
         visit

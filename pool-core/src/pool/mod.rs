@@ -24,7 +24,7 @@ use crate::context::PoolId;
 use crate::parts::{BlockingQueue, Hooks, Observe, PoolView, Readiness, Reject, Stats};
 use crate::task::owner::Registration;
 use crate::util::unwind::contain;
-use crate::util::wait::{Spin, WaitList};
+use crate::util::wait::{SpinLimit, WaitList};
 use guarded_queue::GuardedQueue;
 use state::{Clock, Counters, DeadEntries, Gate, Reaper, Room, Workers};
 
@@ -32,7 +32,7 @@ use state::{Clock, Counters, DeadEntries, Gate, Reaper, Room, Workers};
 pub(crate) struct Plan {
     pub(crate) threads: Threads,
     pub(crate) limits: Limits,
-    pub(crate) spin: Spin,
+    pub(crate) spin_limit: SpinLimit,
     pub(crate) inline_joins: bool,
 }
 
@@ -44,7 +44,7 @@ pub(crate) struct Shared<Q, R, H> {
     /// (promise 7).
     hands_off: bool,
     inline_joins: bool,
-    spin: Spin,
+    spin_limit: SpinLimit,
 
     queue: GuardedQueue<Q>,
     policy: R,
@@ -66,10 +66,10 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
     pub(crate) fn start(plan: Plan, queue: Q, policy: R, hooks: H) -> Arc<Self> {
         let pool = Arc::new_cyclic(|me: &Weak<Self>| Self {
             me: me.clone(),
-            registration: Registration::new(me.clone(), plan.spin),
+            registration: Registration::new(me.clone(), plan.spin_limit),
             hands_off: plan.limits.threads_first() || queue.capacity() == Some(0),
             inline_joins: plan.inline_joins,
-            spin: plan.spin,
+            spin_limit: plan.spin_limit,
             queue: GuardedQueue::new(queue),
             policy,
             hooks,

@@ -3,13 +3,14 @@
 use std::error::Error;
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use super::invoke_all::submit_by;
 use super::{Spawner, TaskSet};
 use crate::parts::Rejected;
 use crate::task::{Job, JoinError, Task};
+use crate::util::memory::Counted;
 use crate::util::time;
 
 #[track_caller]
@@ -30,7 +31,7 @@ where
         let rivals = rivals.clone();
         let (task, handle) = Task::with_handle(move || attempt().map(|value| rivals.finish(value)));
         tasks.push(task);
-        jobs.push(Arc::downgrade(&handle.share_job()));
+        jobs.push(handle.share_job());
         set.insert(handle);
     }
     if tasks.is_empty() {
@@ -76,7 +77,8 @@ fn first_success<T, E>(
 
 #[derive(Default)]
 struct Rivals {
-    jobs: OnceLock<Vec<Weak<dyn Job>>>,
+    /// A cycle with each closure, until that is run or dropped.
+    jobs: OnceLock<Vec<Counted<dyn Job>>>,
     is_won: AtomicBool,
 }
 
@@ -93,8 +95,8 @@ impl Rivals {
 
     fn cancel(&self) {
         let jobs = self.jobs.get().into_iter().flatten();
-        for job in jobs.rev().filter_map(Weak::upgrade) {
-            job.cancel();
+        for job in jobs.rev() {
+            <dyn Job>::cancel(job);
         }
     }
 }

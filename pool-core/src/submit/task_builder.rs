@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::{RepeatError, Spawner, SubmitAsync};
 use crate::parts::Rejected;
-use crate::task::{Attachment, FutureTask, Kind, Repeat, Series, Task, TaskHandle, TaskInfo};
+use crate::task::{Attachments, Label, Repeat, Series, Task, TaskHandle, TaskInfo};
 use crate::util::time;
 
 /// The options of one task, from [`task`](Spawner::task). End with any way of submitting.
@@ -24,20 +24,17 @@ use crate::util::time;
 pub struct TaskBuilder<'a> {
     spawner: &'a Spawner,
     priority: Option<i32>,
-    label: Option<Arc<str>>,
+    label: Option<Label>,
     key: Option<u64>,
     delay: Option<Duration>,
     expire_after: Option<Duration>,
     deadline: Option<Instant>,
     tenant: Option<u64>,
-    attachments: Vec<Attachment>,
+    attachments: Attachments,
 }
 
-// It only hands the attachments on.
-impl std::panic::UnwindSafe for TaskBuilder<'_> {}
-impl std::panic::RefUnwindSafe for TaskBuilder<'_> {}
-
 impl<'a> TaskBuilder<'a> {
+    #[inline]
     pub(crate) fn new(spawner: &'a Spawner) -> Self {
         Self {
             spawner,
@@ -48,19 +45,21 @@ impl<'a> TaskBuilder<'a> {
             expire_after: None,
             deadline: None,
             tenant: None,
-            attachments: Vec::new(),
+            attachments: Attachments::default(),
         }
     }
 
     /// Higher runs first; the default is 0. A hint, which only a priority queue follows.
+    #[inline]
     pub fn priority(mut self, priority: i32) -> Self {
         self.priority = Some(priority);
         self
     }
 
     /// Names the task for hooks.
+    #[inline]
     pub fn label(mut self, label: impl Into<Arc<str>>) -> Self {
-        self.label = Some(label.into());
+        self.label = Some(Label::new(label));
         self
     }
 
@@ -91,6 +90,7 @@ impl<'a> TaskBuilder<'a> {
     ///
     /// Only a 64-bit hash is kept, so name a tenant by the same type everywhere: `"a"` and a `String`
     /// agree, but `7_u32` and `7_u64` do not.
+    #[inline]
     pub fn tenant(mut self, tenant: impl Hash) -> Self {
         self.tenant = Some(TaskInfo::hash_of(tenant));
         self
@@ -99,12 +99,13 @@ impl<'a> TaskBuilder<'a> {
     /// Gives queues, policies and hooks a value to read with [`TaskInfo::attached`], in place of any
     /// earlier one of that type.
     pub fn attach<T: Send + Sync + 'static>(mut self, value: T) -> Self {
-        self.attachments.push(Arc::new(value));
+        self.attachments.insert(value);
         self
     }
 
     /// Holds the task back this long. Any but a delay queue refuses it as
     /// [`Unsupported`](crate::RejectReason::Unsupported).
+    #[inline]
     pub fn delay(mut self, delay: Duration) -> Self {
         self.delay = Some(delay);
         self
@@ -114,6 +115,7 @@ impl<'a> TaskBuilder<'a> {
     /// refuses it as [`Unsupported`](crate::RejectReason::Unsupported).
     ///
     /// Only a 64-bit hash of the key is kept. Two keys that collide share one order.
+    #[inline]
     pub fn key(mut self, key: impl Hash) -> Self {
         self.key = Some(TaskInfo::hash_of(key));
         self
@@ -137,6 +139,7 @@ impl<'a> TaskBuilder<'a> {
     }
 
     /// See [`Spawner::execute_task`]. The task keeps those of its options that are not set here.
+    #[inline]
     pub fn execute_task(self, task: Task) -> Result<(), Rejected> {
         self.spawner.execute_task(self.apply(task))
     }
@@ -159,6 +162,7 @@ impl<'a> TaskBuilder<'a> {
     }
 
     /// See [`Spawner::try_execute_task`].
+    #[inline]
     pub fn try_execute_task(self, task: Task) -> Result<(), Rejected> {
         self.spawner.try_execute_task(self.apply(task))
     }
@@ -201,39 +205,36 @@ impl<'a> TaskBuilder<'a> {
     ) -> Result<TaskHandle<()>, RepeatError> {
         let due = time::after(time::now(), self.delay.take().unwrap_or_default());
         let series = Series::new(f, repeat, due).ok_or(RepeatError::ZeroPeriod)?;
-        let (mut task, handle) =
-            Task::from_cell(Arc::new(FutureTask::new(series, Kind::Handle, Location::caller())));
+        let (mut task, handle) = Task::with_work(series, Location::caller());
         let options = task.info.options_mut();
         (options.due, options.repeats) = (Some(due), true);
         self.execute_task(task).map(|()| handle).map_err(RepeatError::Rejected)
     }
 
+    #[inline]
     fn apply(self, mut task: Task) -> Task {
+        let Self {
+            priority, label, key, delay, expire_after, deadline, tenant, attachments, ..
+        } = self;
         let from_now = |wait| time::after(time::now(), wait);
-        let info = &mut task.info;
-        if let Some(priority) = self.priority {
-            info.options_mut().priority = priority;
+        let (due, expiry) =
+            (delay.map(from_now), time::earlier(expire_after.map(from_now), deadline));
+        let has_hints = priority.is_some() || label.is_some() || tenant.is_some();
+        if !has_hints && key.is_none() && due.or(expiry).is_none() && attachments.is_empty() {
+            return task;
         }
-        if let Some(label) = self.label {
-            info.options_mut().label = Some(label);
+        let options = task.info.options_mut();
+        options.priority = priority.unwrap_or(options.priority);
+        (options.key, options.tenant) = (key.or(options.key), tenant.or(options.tenant));
+        (options.due, options.expiry) = (due.or(options.due), expiry.or(options.expiry));
+        if label.is_some() {
+            options.label = label;
         }
-        if let Some(key) = self.key {
-            info.options_mut().key = Some(key);
+        if !attachments.is_empty() {
+            options.attachments.extend(&attachments);
+            options.is_opaque = true;
         }
-        if let Some(delay) = self.delay {
-            info.options_mut().due = Some(from_now(delay));
-        }
-        if let Some(expiry) = time::earlier(self.expire_after.map(from_now), self.deadline) {
-            info.options_mut().expiry = Some(expiry);
-        }
-        if let Some(tenant) = self.tenant {
-            info.options_mut().tenant = Some(tenant);
-        }
-        for value in self.attachments {
-            info.attach_shared(value);
-            info.options_mut().is_opaque = true;
-        }
-        if info.expiry().is_some() {
+        if options.expiry.is_some() {
             task.give_cell();
         }
         task

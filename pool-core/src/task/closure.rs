@@ -4,6 +4,7 @@
 use std::marker::PhantomData;
 use std::mem::{self, MaybeUninit};
 
+use crate::util::memory::Boxed;
 use crate::util::stack;
 
 type Storage = MaybeUninit<[usize; 4]>;
@@ -36,7 +37,11 @@ const fn fits<F>() -> bool {
 impl Closure {
     #[inline]
     pub(crate) fn new<F: FnOnce() + Send + 'static>(f: F) -> Self {
-        if fits::<F>() { Self::in_place(f) } else { Self::in_place(Box::new(f)) }
+        if fits::<F>() {
+            return Self::in_place(f);
+        }
+        let boxed = Boxed::new(f);
+        Self::in_place(move || boxed.into_inner()())
     }
 
     #[inline]

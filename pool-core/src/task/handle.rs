@@ -3,11 +3,11 @@
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::pin::Pin;
-use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
 use super::{Job, JoinError, Joinable, owner};
+use crate::util::memory::{Counted, coerce};
 use crate::util::{stack, time};
 
 /// The result of a task, to [`join`](Self::join) from a thread or `.await` on any runtime.
@@ -23,7 +23,7 @@ use crate::util::{stack, time};
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct TaskHandle<T> {
-    cell: Arc<dyn Joinable<T>>,
+    cell: Counted<dyn Joinable<T>>,
     on_drop: OnDrop,
 }
 
@@ -49,7 +49,7 @@ pub enum Cancellation {
 
 impl<T> TaskHandle<T> {
     #[inline]
-    pub(crate) fn new(cell: Arc<dyn Joinable<T>>) -> Self {
+    pub(crate) fn new(cell: Counted<dyn Joinable<T>>) -> Self {
         let on_drop = OnDrop::Detach;
         Self { cell, on_drop }
     }
@@ -78,6 +78,7 @@ impl<T> TaskHandle<T> {
     /// # Errors
     ///
     /// If the task panicked or never ran.
+    #[inline]
     pub fn join(mut self) -> Result<T, JoinError> {
         if !self.is_finished() {
             self.wait_for_result();
@@ -112,7 +113,7 @@ impl<T> TaskHandle<T> {
     ///
     /// A prevented task takes no room in its pool (promise 11).
     pub fn cancel(&self) -> Cancellation {
-        self.share_job().cancel()
+        <dyn Job>::cancel(&self.share_job())
     }
 
     /// Makes dropping this handle [`cancel`](Self::cancel) the task, so that a client that goes
@@ -138,23 +139,42 @@ impl<T> TaskHandle<T> {
         self.is_finished() || self.job().wait(deadline, |_| false)
     }
 
+    #[inline]
     pub(crate) fn job(&self) -> &(dyn Job + 'static) {
         &*self.cell
     }
 
-    pub(crate) fn share_job(&self) -> Arc<dyn Job> {
-        self.cell.clone()
+    pub(crate) fn share_job(&self) -> Counted<dyn Job> {
+        coerce!(self.cell.clone())
     }
 
+    #[inline]
     fn wait_for_result(&mut self) {
         self.job().run_if_ours();
-        let state = self.cell.header().state();
-        let spin = |pool| owner::spin(pool).until(|| self.is_finished());
-        if !state.is_settled() && !state.pool().is_some_and(spin) {
+        let header = self.cell.header();
+        let spin = |pool| {
+            header.set_joined();
+            owner::spin_limit(pool).spin_until(|| self.is_finished())
+        };
+        if !self.is_finished() && !header.state().pool().is_some_and(spin) {
             self.job().wait(None, |_| false);
         }
     }
 
+    fn abandon(&self) {
+        if self.on_drop == OnDrop::Cancel {
+            self.cancel();
+        }
+        if stack::is_low() {
+            // The result may be another handle, whose result is another.
+            let job = self.share_job();
+            stack::flatten(move || job.detach());
+        } else {
+            self.cell.detach();
+        }
+    }
+
+    #[inline]
     fn take_result(&mut self) -> Result<T, JoinError> {
         self.on_drop = OnDrop::Nothing;
         let result = self.cell.take_result();
@@ -179,17 +199,8 @@ impl<T> Future for TaskHandle<T> {
 impl<T> Drop for TaskHandle<T> {
     #[inline]
     fn drop(&mut self) {
-        if self.on_drop == OnDrop::Cancel {
-            self.cancel();
-        }
-        match self.on_drop {
-            OnDrop::Nothing => {}
-            // The result may be another handle, whose result is another.
-            _ if stack::is_low() => {
-                let job = self.share_job();
-                stack::flatten(move || job.detach());
-            }
-            _ => self.cell.detach(),
+        if self.on_drop != OnDrop::Nothing {
+            self.abandon();
         }
     }
 }

@@ -1,13 +1,16 @@
 //! A task's options, as queues, policies and hooks see them.
 
-use std::any::Any;
 use std::fmt;
 use std::hash::{BuildHasher, Hash, RandomState};
 use std::panic::Location;
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 use std::time::Instant;
 
+use super::attachments::Attachments;
+use super::label::Label;
 use crate::context;
+use crate::util::memory::Counted;
+use crate::util::time;
 use crate::util::unwind::contain;
 
 /// Everything about a task but its closure.
@@ -15,13 +18,13 @@ use crate::util::unwind::contain;
 pub struct TaskInfo {
     pub(super) location: &'static Location<'static>,
     /// Absent on most tasks, which keeps them small and free of allocation (promise 10).
-    pub(super) options: Option<Arc<Options>>,
+    pub(super) options: Option<Counted<Options>>,
 }
 
 #[derive(Clone, Default)]
 pub(crate) struct Options {
     pub(crate) priority: i32,
-    pub(crate) label: Option<Arc<str>>,
+    pub(crate) label: Option<Label>,
     pub(crate) key: Option<u64>,
     pub(crate) tenant: Option<u64>,
     pub(crate) due: Option<Instant>,
@@ -32,10 +35,9 @@ pub(crate) struct Options {
     pub(super) queued_at: Option<Instant>,
     pub(super) is_shed: bool,
     pub(super) place: Option<u32>,
-    attachments: Vec<Attachment>,
+    submitted_at: Option<Instant>,
+    pub(crate) attachments: Attachments,
 }
-
-pub(crate) type Attachment = Arc<dyn Any + Send + Sync>;
 
 impl Options {
     /// Whether only the queue can say when the task may start.
@@ -59,16 +61,18 @@ impl TaskInfo {
 
     /// The task's label.
     pub fn label(&self) -> Option<&str> {
-        self.options.as_ref()?.label.as_deref()
+        self.options.as_ref()?.label.as_ref().map(Label::as_str)
     }
 
     /// The index of the worker on which this is called: in the execution hooks, the one that runs
     /// the task.
+    #[inline]
     pub fn worker_index(&self) -> Option<usize> {
         context::worker_index()
     }
 
     /// Higher runs first. The default is 0.
+    #[inline]
     pub fn priority(&self) -> i32 {
         self.options.as_ref().map_or(0, |options| options.priority)
     }
@@ -98,6 +102,32 @@ impl TaskInfo {
         self.options.as_ref()?.expiry
     }
 
+    /// When the task was submitted, if a hook has asked for that with
+    /// [`note_submission`](Self::note_submission).
+    #[inline]
+    pub fn submitted_at(&self) -> Option<Instant> {
+        self.options.as_ref()?.submitted_at
+    }
+
+    /// For the `submitted` hook: keeps the time. However many hooks ask, the clock is read once.
+    #[inline]
+    pub fn note_submission(&mut self) {
+        self.options_mut().submitted_at.get_or_insert_with(time::now);
+    }
+
+    /// A task that is submitted again gets a new time.
+    #[inline]
+    pub(crate) fn forget_submission(&mut self) {
+        if self.submitted_at().is_some() {
+            self.clear_submitted_at();
+        }
+    }
+
+    #[cold]
+    fn clear_submitted_at(&mut self) {
+        self.options_mut().submitted_at = None;
+    }
+
     /// What a queue last gave to [`Task::set_queued_at`](crate::Task::set_queued_at).
     #[inline]
     pub fn queued_at(&self) -> Option<Instant> {
@@ -117,32 +147,28 @@ impl TaskInfo {
     }
 
     /// Whether the task is one run of a series.
+    #[inline]
     pub fn repeats(&self) -> bool {
         self.options.as_ref().is_some_and(|options| options.repeats)
     }
 
     /// Stores a hook's state on the task, in place of any earlier value of that type. Use a type
     /// that is private to the hook.
+    #[inline]
     pub fn attach<T: Send + Sync + 'static>(&mut self, value: T) {
-        self.attach_shared(Arc::new(value));
-    }
-
-    pub(crate) fn attach_shared(&mut self, value: Attachment) {
-        let attachments = &mut self.options_mut().attachments;
-        attachments.retain(|attached| (**attached).type_id() != (*value).type_id());
-        attachments.push(value);
+        self.options_mut().attachments.insert(value);
     }
 
     /// The value of this type that was [attached](Self::attach).
+    #[inline]
     pub fn attached<T: Send + Sync + 'static>(&self) -> Option<&T> {
-        let mut attachments = self.options.as_ref()?.attachments.iter();
-        attachments.find_map(|attached| attached.downcast_ref())
+        self.options.as_ref()?.attachments.get()
     }
 
     /// The same for tasks that a queue has no reason to tell apart. `None` if there is no telling.
     pub(crate) fn class(&self) -> Option<u64> {
         let Some(options) = &self.options else { return Some(0) };
-        options.key.or(options.tenant).or_else(|| match (options.priority, &options.label) {
+        options.key.or(options.tenant).or_else(|| match (options.priority, self.label()) {
             _ if options.is_opaque => None,
             (0, None) => Some(0),
             hints => Some(Self::hash_of(hints)),
@@ -168,12 +194,13 @@ impl TaskInfo {
     #[inline]
     pub(crate) fn drop_attachments(&mut self) {
         if self.options.as_ref().is_some_and(|options| !options.attachments.is_empty()) {
-            contain(|| self.options_mut().attachments.clear());
+            contain(|| self.options_mut().attachments = Attachments::default());
         }
     }
 
+    #[inline]
     pub(crate) fn options_mut(&mut self) -> &mut Options {
-        Arc::make_mut(self.options.get_or_insert_default())
+        self.options.get_or_insert_with(|| Counted::new(Options::default())).make_mut()
     }
 }
 

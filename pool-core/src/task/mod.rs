@@ -1,31 +1,34 @@
 //! A unit of work, and everything that travels with it.
 
+mod attachments;
 mod cell;
 mod closure;
 mod handle;
 mod info;
+mod label;
 mod outcome;
 pub(crate) mod owner;
 mod running;
 mod series;
 
 use std::panic::{Location, RefUnwindSafe, UnwindSafe};
-use std::sync::Arc;
 use std::time::Instant;
 use std::{fmt, mem};
 
+pub(crate) use attachments::Attachments;
 pub(crate) use cell::{
-    Binding, Claim, Finished, FutureTask, Header, Job, Joinable, Kind, Once, Ran, Ticket,
+    Binding, Claim, Finished, FutureTask, Header, Job, Joinable, Kind, Once, Ran, Ticket, Work,
 };
 pub use handle::{Cancellation, TaskHandle};
-pub(crate) use info::Attachment;
 pub use info::TaskInfo;
+pub(crate) use label::Label;
 pub use outcome::{JoinError, Outcome, Panic};
 pub(crate) use running::with_running;
 pub use series::{MissedTicks, Repeat};
 pub(crate) use series::{Series, Tick};
 
 use crate::context::PoolId;
+use crate::util::memory::{Counted, coerce};
 use crate::util::stack;
 use crate::util::unwind::dispose;
 use closure::Closure;
@@ -88,14 +91,21 @@ impl Task {
         f: impl FnOnce() -> T + Send + 'static,
         location: &'static Location<'static>,
     ) -> (Self, TaskHandle<T>) {
-        Self::from_cell(Arc::new(FutureTask::new(Once(f), Kind::Handle, location)))
+        Self::with_work(Once(f), location)
     }
 
     #[inline]
-    pub(crate) fn from_cell<T>(cell: Arc<dyn Joinable<T>>) -> (Self, TaskHandle<T>) {
-        let info = TaskInfo { location: cell.header().location(), options: None };
-        let body = Body::Joinable(Ticket(cell.clone()));
-        (Self { body, info }, TaskHandle::new(cell))
+    pub(crate) fn with_work<W: Work + 'static>(
+        work: W,
+        location: &'static Location<'static>,
+    ) -> (Self, TaskHandle<W::Output>) {
+        let [job, cell] = Counted::new_shared(FutureTask::new(work, Kind::Handle, location));
+        (Self::from_job(coerce!(job), location), TaskHandle::new(coerce!(cell)))
+    }
+
+    #[inline]
+    pub(crate) fn from_job(job: Counted<dyn Job>, location: &'static Location<'static>) -> Self {
+        Self { body: Body::Joinable(Ticket(job)), info: TaskInfo { location, options: None } }
     }
 
     /// Runs the task here and now, whatever its options, without hooks or counters. A panic goes to
@@ -159,7 +169,7 @@ impl Task {
             let mut closure = mem::replace(closure, Closure::new(|| ()));
             let cell =
                 FutureTask::new(Once(move || closure.call()), Kind::Plain, self.info.location);
-            self.body = Body::Joinable(Ticket(Arc::new(cell)));
+            self.body = Body::Joinable(Ticket(coerce!(Counted::new(cell))));
         }
     }
 
@@ -169,7 +179,7 @@ impl Task {
         self.job().is_none_or(|job| job.header().bind(pool, binding, &self.info))
     }
 
-    pub(crate) fn expiring_job(&self) -> Option<(&Arc<dyn Job>, Instant)> {
+    pub(crate) fn expiring_job(&self) -> Option<(&Counted<dyn Job>, Instant)> {
         self.job().zip(self.info.expiry())
     }
 
@@ -186,7 +196,7 @@ impl Task {
     }
 
     #[inline]
-    pub(crate) fn job(&self) -> Option<&Arc<dyn Job>> {
+    pub(crate) fn job(&self) -> Option<&Counted<dyn Job>> {
         match &self.body {
             Body::Plain(_) => None,
             Body::Joinable(ticket) => Some(&ticket.0),

@@ -5,7 +5,7 @@
 
 use std::cell::RefCell;
 use std::num::NonZeroU64;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock, Mutex, PoisonError, RwLock, Weak};
 
 use super::{Job, JoinError, TaskInfo};
@@ -13,7 +13,7 @@ use crate::context::PoolId;
 use crate::util::per_worker::{self, PerWorker};
 use crate::util::sync::local;
 use crate::util::unwind::Finally;
-use crate::util::wait::{Spin, WaitList};
+use crate::util::wait::{SpinLimit, WaitList};
 
 /// What a task and its handle need of their pool.
 pub(crate) trait Owner: Send + Sync {
@@ -42,7 +42,7 @@ static VACANCIES: Mutex<Vacancies> = Mutex::new(Vacancies { slots: 0, next_ids: 
 #[derive(Default)]
 struct Slot {
     owner: RwLock<Option<Weak<dyn Owner>>>,
-    may_spin: AtomicBool,
+    spin_limit: AtomicU32,
 }
 
 struct Vacancies {
@@ -58,7 +58,7 @@ fn slot(pool: PoolId) -> &'static Slot {
 pub(crate) struct Registration(PoolId);
 
 impl Registration {
-    pub(crate) fn new(owner: Weak<dyn Owner>, spin: Spin) -> Self {
+    pub(crate) fn new(owner: Weak<dyn Owner>, spin_limit: SpinLimit) -> Self {
         let mut vacancies = VACANCIES.lock().unwrap_or_else(PoisonError::into_inner);
         let id = vacancies.next_ids.pop().unwrap_or_else(|| {
             vacancies.slots += 1;
@@ -66,7 +66,7 @@ impl Registration {
         });
         let id = PoolId(NonZeroU64::new(id).expect("tenures count from 1"));
         *slot(id).owner.write().unwrap_or_else(PoisonError::into_inner) = Some(owner);
-        slot(id).may_spin.store(spin == Spin::Allowed, Relaxed);
+        slot(id).spin_limit.store(spin_limit.to_bits(), Relaxed);
         Self(id)
     }
 
@@ -90,9 +90,9 @@ pub(super) fn find(pool: PoolId) -> Option<Arc<dyn Owner>> {
     owner.filter(|owner| owner.id() == pool)
 }
 
-/// Whether those who wait for the pool's tasks may spin.
-pub(super) fn spin(pool: PoolId) -> Spin {
-    if slot(pool).may_spin.load(Relaxed) { Spin::Allowed } else { Spin::Never }
+/// For those who wait for the pool's tasks.
+pub(super) fn spin_limit(pool: PoolId) -> SpinLimit {
+    SpinLimit::from_bits(slot(pool).spin_limit.load(Relaxed))
 }
 
 local! {

@@ -36,19 +36,27 @@ impl<T> PerWorker<T> {
     /// # Panics
     ///
     /// If no worker can have that index: see [`MAX_WORKERS`](crate::MAX_WORKERS).
+    #[inline]
     pub fn get(&self, index: usize) -> &T
     where
         T: Default,
     {
         assert!(index < CAPACITY, "{index} is no worker's index");
         let block = (index + 1).ilog2() as usize;
-        let size = 1 << block;
-        let fill = || (0..size).map(|_| CachePadded::default()).collect();
-        // Earlier blocks are filled too, so that `iter` can stop at the first gap.
-        if block > 0 && self.blocks[block - 1].get().is_none() {
-            self.get(size - 2);
+        let entries = self.blocks[block].get().map_or_else(|| self.fill(block), |entries| entries);
+        &entries[index + 1 - (1 << block)]
+    }
+
+    /// Earlier blocks are filled too, so that `iter` can stop at the first gap.
+    #[cold]
+    fn fill(&self, block: usize) -> &[CachePadded<T>]
+    where
+        T: Default,
+    {
+        if block > 0 {
+            self.fill(block - 1);
         }
-        &self.blocks[block].get_or_init(fill)[index + 1 - size]
+        self.blocks[block].get_or_init(|| (0..1 << block).map(|_| CachePadded::default()).collect())
     }
 
     /// Every entry in use, in order of index, followed by some that are still at their default.

@@ -5,7 +5,7 @@ use pool_executors::{
     fixed, single,
 };
 
-use crate::fixtures::{DISTANT, on_worker};
+use crate::fixtures::{DISTANT, MOMENT, on_worker};
 use crate::support::{Count, Gate, PATIENCE, all_queues, no_hang, quiet_panic};
 
 #[test]
@@ -35,7 +35,7 @@ fn items_run_side_by_side() {
 fn an_endless_input_is_read_only_as_far_as_the_look_ahead() {
     no_hang(|| {
         let pool = fixed(2).build().unwrap();
-        for (asked, ahead) in [(None, 8), (Some(3), 3), (Some(0), 1)] {
+        for (asked, ahead) in [(None, 8..=1024), (Some(3), 3..=3), (Some(0), 1..=1)] {
             let read = Count::new();
             let mut results = pool.map((0..).inspect(|_| read.add()), |n: usize| n);
             if let Some(items) = asked {
@@ -44,9 +44,33 @@ fn an_endless_input_is_read_only_as_far_as_the_look_ahead() {
             assert_eq!(read.get(), 0);
             for taken in 0..100 {
                 assert_eq!(results.next().unwrap().unwrap(), taken);
-                assert_eq!(read.get(), taken + ahead);
+                assert!(ahead.contains(&(read.get() - taken)), "{} read for {taken}", read.get());
             }
         }
+    });
+}
+
+#[test]
+fn the_default_window_does_not_widen_for_items_that_take_time() {
+    no_hang(|| {
+        let (pool, read) = (fixed(2).build().unwrap(), Count::new());
+        let results =
+            pool.map((0..).inspect(|_| read.add()), |_: usize| std::thread::sleep(MOMENT));
+        for (taken, _) in results.take(40).enumerate() {
+            assert_eq!(read.get(), taken + 8);
+        }
+    });
+}
+
+#[test]
+fn an_item_that_waits_for_the_consumer_does_not_hold_back_those_before_it() {
+    no_hang(|| {
+        let (pool, gate) = (fixed(2).build().unwrap(), Gate::new());
+        let held = gate.clone();
+        let mut results = pool.map(0..6_000, move |n| (n >= 5_000).then(|| held.pass()));
+        assert_eq!(results.by_ref().take(5_000).flatten().count(), 5_000);
+        gate.open();
+        assert_eq!(results.count(), 1_000);
     });
 }
 

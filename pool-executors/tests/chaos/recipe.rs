@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use pool_executors::{
-    Abort, Admission, ArrayQueue, Block, CallerRuns, DelayQueue, Discard, DiscardOldest, Executor,
-    Growth, KeyedQueue, LinkedQueue, Pool, PriorityQueue, Reject, Rejected, SynchronousQueue,
-    WorkStealingQueue,
+    Abort, Admission, ArrayQueue, Block, BlockingQueue, CallerRuns, DelayQueue, Discard,
+    DiscardOldest, Executor, FairQueue, Growth, KeyedQueue, LinkedQueue, Pool, PriorityQueue,
+    Reject, Rejected, SheddingQueue, SynchronousQueue, WorkStealingQueue,
 };
 
 use crate::faults::{FaultyFactory, FaultyHooks};
@@ -21,11 +21,16 @@ pub(crate) const MOST_WORKERS: usize = 4;
 type Queue = (&'static str, fn(usize) -> AnyQueue);
 type Policy = (&'static str, fn() -> Box<dyn Reject>);
 
-const QUEUES: [Queue; 10] = [
+const QUEUES: [Queue; 15] = [
     ("array", |capacity| Box::new(ArrayQueue::new(capacity))),
     ("bounded linked", |capacity| Box::new(LinkedQueue::bounded(capacity))),
     ("bounded priority", |capacity| Box::new(PriorityQueue::bounded(capacity))),
     ("bounded keyed", |capacity| Box::new(KeyedQueue::bounded(capacity))),
+    ("limited keyed", |capacity| Box::new(KeyedQueue::bounded(capacity).per_key(2))),
+    ("ageing priority", |capacity| Box::new(PriorityQueue::bounded(capacity).ageing(MOMENT))),
+    ("fair", |capacity| Box::new(FairQueue::bounded(capacity).weight(0_u8, 3))),
+    ("shedding array", |capacity| Box::new(shedding(ArrayQueue::new(capacity)))),
+    ("shedding fair", |_| Box::new(shedding(FairQueue::unbounded()))),
     ("handoff", |_| Box::new(SynchronousQueue::new())),
     ("linked", |_| Box::new(LinkedQueue::unbounded())),
     ("priority", |_| Box::new(PriorityQueue::unbounded())),
@@ -34,13 +39,19 @@ const QUEUES: [Queue; 10] = [
     ("delay", |_| Box::new(DelayQueue::new())),
 ];
 
+const MOMENT: Duration = Duration::from_micros(50);
+
+fn shedding<Q: BlockingQueue>(queue: Q) -> SheddingQueue<Q> {
+    SheddingQueue::new(queue, MOMENT).interval(2 * MOMENT)
+}
+
 const POLICIES: [Policy; 6] = [
     ("abort", || Box::new(Abort)),
     ("caller-runs", || Box::new(caller_runs)),
     ("discard", || Box::new(Discard)),
     ("discard-oldest", || Box::new(DiscardOldest)),
     ("block", || Box::new(Block::forever())),
-    ("block briefly", || Box::new(Block::up_to(Duration::from_micros(50)))),
+    ("block briefly", || Box::new(Block::up_to(MOMENT))),
 ];
 
 const GROWTHS: [Growth; 2] = [Growth::QueueFirst, Growth::ThreadsFirst];

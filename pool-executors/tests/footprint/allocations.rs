@@ -2,9 +2,12 @@
 
 use std::hint::black_box;
 
-use pool_executors::{ArrayQueue, Pool, cached};
+use futures_lite::future::{block_on, poll_once};
+use pool_executors::{
+    ArrayQueue, Hooks, Latency, Metrics, NoHooks, Pool, Tracing, Watchdog, cached, single,
+};
 
-use crate::meter::{allocations, allocations_in};
+use crate::meter::{allocations, allocations_in, alone};
 use crate::support::*;
 use crate::{busy_pool, lock_free_queues};
 
@@ -42,16 +45,65 @@ fn executing_a_closure_of_up_to_four_words_allocates_nothing() {
     assert_allocations_each(0, |pool| pool.spawner().try_execute(closure_of::<4>()).unwrap());
 }
 
-#[test]
-fn executing_a_larger_closure_allocates_once() {
-    assert_allocations_each(1, |pool| pool.execute(closure_of::<5>()).unwrap());
+/// Counts what submitter and worker allocate for a backlog, once a few have gone before it.
+#[track_caller]
+fn assert_steady_state(hooks: impl Hooks, each: usize, submit: fn(&Pool)) {
+    const BACKLOG: usize = 500;
+    alone(move || {
+        let pool = single().queue(ArrayQueue::new(BACKLOG)).hooks(hooks).boxed().build().unwrap();
+        let on_worker = || pool.submit(allocations).unwrap().join().unwrap();
+        let counts = [(); 6].map(|()| {
+            let gate = Gate::new();
+            pool.execute(gate.task()).unwrap();
+            gate.await_arrivals(1);
+            let count = allocations_in(|| (0..BACKLOG).for_each(|_| submit(&pool)));
+            gate.open();
+            assert!(pool.wait_idle(PATIENCE));
+            (count, on_worker())
+        });
+        let [.., (_, worker_before), (by_submitter, worker_after)] = counts;
+        assert_eq!(by_submitter, each * BACKLOG, "{counts:?}");
+        // A histogram grows when it sees a longer time than any before.
+        assert!(worker_after - worker_before < 10, "{counts:?}");
+    });
 }
 
 #[test]
-fn submitting_allocates_once_whatever_the_size_of_closure_and_result() {
-    assert_allocations_each(1, |pool| _ = pool.submit(|| ()).unwrap());
-    assert_allocations_each(1, |pool| _ = pool.submit(closure_of::<64>()).unwrap());
-    assert_allocations_each(1, |pool| _ = pool.submit(|| [0_u8; 512]).unwrap());
+fn a_larger_closure_is_stored_in_recycled_memory() {
+    assert_steady_state(NoHooks, 0, |pool| pool.execute(closure_of::<13>()).unwrap());
+}
+
+#[test]
+fn a_huge_closure_allocates_once() {
+    assert_steady_state(NoHooks, 1, |pool| pool.execute(closure_of::<100>()).unwrap());
+}
+
+#[test]
+fn options_are_stored_in_recycled_memory() {
+    assert_steady_state(NoHooks, 0, |pool| {
+        let options = pool.task().label("thumbnail").priority(3).tenant("acme");
+        options.attach(7_u32).attach([0_u8; 100]).execute(|| ()).unwrap();
+    });
+}
+
+#[test]
+fn hooks_keep_their_state_in_recycled_memory() {
+    let watchdog = Watchdog::new(PATIENCE, |_| ());
+    let hooks = (Tracing::new(), Latency::new(), Metrics::new(), watchdog);
+    assert_steady_state(hooks, 0, |pool| pool.execute(|| ()).unwrap());
+}
+
+#[test]
+fn a_result_cell_and_its_waker_are_stored_in_recycled_memory() {
+    assert_steady_state(NoHooks, 0, |pool| {
+        let mut handle = block_on(pool.task().label("query").submit_async(|| 7)).unwrap();
+        assert!(block_on(poll_once(&mut handle)).is_none());
+    });
+}
+
+#[test]
+fn a_huge_result_allocates_once() {
+    assert_steady_state(NoHooks, 1, |pool| _ = pool.submit(|| [0_u8; 512]).unwrap());
 }
 
 #[test]
@@ -88,14 +140,14 @@ fn a_task_that_executes_children_allocates_only_the_blocks_of_the_queue() {
 }
 
 #[test]
-fn a_round_trip_allocates_once_even_when_both_sides_sleep() {
-    no_hang(|| {
+fn round_trips_allocate_nothing_even_when_both_sides_sleep() {
+    alone(|| {
         let pool = cached(1).build().unwrap();
         let round_trip = || pool.submit(std::thread::yield_now).unwrap().join().unwrap();
         round_trip();
-        // A thread makes its parker when it first has to sleep.
-        let count = allocations_in(|| (0..500).for_each(|_| round_trip()));
-        assert!((500..=501).contains(&count), "{count}");
+        // A thread makes its parker when it first has to sleep, and the two caches fill once.
+        let count = allocations_in(|| (0..5_000).for_each(|_| round_trip()));
+        assert!(count <= 100, "{count}");
     });
 }
 

@@ -97,7 +97,7 @@ fn a_burst_of_keys_that_has_finished() {
 fn an_endless_map() {
     alone(|| {
         let pool = fixed(2).build().unwrap();
-        let mut doubles = pool.map(0.., |number: usize| 2 * number);
+        let mut doubles = pool.map(0.., |number: usize| 2 * number).look_ahead(8);
         assert_flat(10_000, |number| assert_eq!(doubles.next().unwrap().unwrap(), 2 * number));
     });
 }

@@ -13,6 +13,7 @@ mod flat_memory;
 mod idle;
 mod locks;
 mod overload;
+mod recursion;
 mod sizes;
 
 use pool_executors::{ArrayQueue, LinkedQueue, Pool, WorkStealingQueue, single};

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use std::{panic, thread};
 
 use pool_executors::{
-    ArrayQueue, BlockingQueue, DelayQueue, KeyedQueue, LinkedQueue, PriorityQueue,
-    SynchronousQueue, WorkStealingQueue,
+    ArrayQueue, BlockingQueue, DelayQueue, FairQueue, KeyedQueue, LinkedQueue, PriorityQueue,
+    SheddingQueue, SynchronousQueue, WorkStealingQueue,
 };
 
 /// Far longer than anything should take, even on a loaded machine.
@@ -151,6 +151,7 @@ pub(crate) fn bounded_queues(capacity: usize) -> impl Iterator<Item = AnyQueue> 
         ("bounded linked", Box::new(LinkedQueue::bounded(capacity))),
         ("bounded priority", Box::new(PriorityQueue::bounded(capacity))),
         ("bounded keyed", Box::new(KeyedQueue::bounded(capacity))),
+        ("shedding", Box::new(SheddingQueue::new(LinkedQueue::bounded(capacity), PATIENCE))),
     ])
 }
 
@@ -159,6 +160,7 @@ pub(crate) fn unbounded_queues() -> impl Iterator<Item = AnyQueue> {
         ("linked", Box::new(LinkedQueue::unbounded())),
         ("priority", Box::new(PriorityQueue::unbounded())),
         ("keyed", Box::new(KeyedQueue::unbounded())),
+        ("fair", Box::new(FairQueue::unbounded())),
         ("work-stealing", Box::new(WorkStealingQueue::new())),
         ("delay", Box::new(DelayQueue::new())),
     ])

@@ -4,7 +4,6 @@
 //! Otherwise it is counted, left out of every figure, and purged before it can cause a refusal.
 
 use std::iter;
-use std::sync::Arc;
 use std::time::Instant;
 
 use crate::context;
@@ -12,6 +11,7 @@ use crate::parts::{BlockingQueue, Hooks, Reject, Rejected};
 use crate::pool::Shared;
 use crate::pool::state::{Due, Event};
 use crate::task::{Job, JoinError, Task, TaskInfo};
+use crate::util::memory::Counted;
 use crate::util::sync::thread::{self, JoinHandle};
 use crate::util::unwind::{contain, dispose};
 
@@ -119,7 +119,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
 
 /// Expiry.
 impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
-    pub(super) fn watch_expiry(&self, job: &Arc<dyn Job>, expiry: Instant) {
+    pub(super) fn watch_expiry(&self, job: &Counted<dyn Job>, expiry: Instant) {
         self.clock.add_expiry(job, expiry, || self.start_clock());
     }
 
@@ -143,7 +143,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
     }
 }
 
-fn expire(job: Arc<dyn Job>) {
+fn expire(job: Counted<dyn Job>) {
     job.expire_if_late();
     dispose(job);
 }

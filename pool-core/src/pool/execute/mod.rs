@@ -17,6 +17,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
     /// A task's first try.
     #[inline(always)]
     pub(crate) fn execute(&self, mut task: Task, on_refusal: OnRefusal) -> Result<(), Rejected> {
+        task.info.forget_submission();
         contain(|| self.hooks.submitted(&mut task.info));
         if !task.bind(self.id(), Binding::Queued) {
             self.count_skipped(&task.info, &JoinError::Cancelled);

@@ -4,11 +4,11 @@
 
 use std::collections::BTreeMap;
 use std::ptr;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use crate::task::Job;
+use crate::util::memory::Counted;
 use crate::util::sync::thread::JoinHandle;
 use crate::util::sync::{Condvar, Mutex, MutexGuard};
 use crate::util::time;
@@ -25,7 +25,7 @@ pub(crate) struct Clock {
 #[derive(Default)]
 struct Agenda {
     /// The tasks that have not started, by expiry and address.
-    expiries: BTreeMap<(Instant, usize), Arc<dyn Job>>,
+    expiries: BTreeMap<(Instant, usize), Counted<dyn Job>>,
     room_alarm: Option<Instant>,
     thread: Option<JoinHandle<()>>,
     /// When the thread will next look, if it sleeps.
@@ -34,7 +34,7 @@ struct Agenda {
 }
 
 pub(crate) enum Due {
-    Expiry(Arc<dyn Job>),
+    Expiry(Counted<dyn Job>),
     RoomAlarm,
 }
 
@@ -46,7 +46,7 @@ fn key(job: &dyn Job, expiry: Instant) -> (Instant, usize) {
 impl Clock {
     pub(crate) fn add_expiry(
         &self,
-        job: &Arc<dyn Job>,
+        job: &Counted<dyn Job>,
         expiry: Instant,
         start: impl FnOnce() -> Option<JoinHandle<()>>,
     ) {
@@ -91,7 +91,7 @@ impl Clock {
     }
 
     /// For a thread that cannot wait for the clock's own to get to it.
-    pub(crate) fn take_expired(&self) -> Option<Arc<dyn Job>> {
+    pub(crate) fn take_expired(&self) -> Option<Counted<dyn Job>> {
         if !self.has_expiries.load(Relaxed) {
             return None;
         }
@@ -137,7 +137,7 @@ impl Clock {
 }
 
 impl Agenda {
-    fn take_expired(&mut self, now: Instant) -> Option<Arc<dyn Job>> {
+    fn take_expired(&mut self, now: Instant) -> Option<Counted<dyn Job>> {
         Some(self.expiries.first_entry().filter(|first| first.key().0 <= now)?.remove())
     }
 }

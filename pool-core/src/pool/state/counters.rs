@@ -70,6 +70,7 @@ impl Tally {
         self.completed.store(self.completed.load(Relaxed) + 1, Relaxed);
     }
 
+    #[inline]
     pub(crate) fn count_completed_inline(&self) {
         self.completed_inline.fetch_add(1, Relaxed);
     }

@@ -4,7 +4,6 @@
 mod idle;
 mod run;
 
-use std::mem;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -14,11 +13,8 @@ use crate::context;
 use crate::parts::{BlockingQueue, Hooks, Readiness, Reject};
 use crate::task::{Finished, Task, TaskInfo, owner};
 use crate::util::unwind::contain;
-use crate::util::wait::{Spinner, pause};
+use crate::util::wait::Spinner;
 use idle::Sleep;
-
-/// In rounds of [`pause`]: still less than it takes to wake an idle worker.
-const LONGEST_HEAD_START: u32 = 24;
 
 /// What only the worker's own thread knows.
 pub(super) struct Worker<'a, Q, R, H> {
@@ -31,8 +27,6 @@ pub(super) struct Worker<'a, Q, R, H> {
     /// When it first became idle after its latest task.
     idle_since: Option<Instant>,
     spinner: Spinner,
-    /// Tasks run since it last found the queue empty.
-    streak: u32,
 }
 
 impl<'a, Q: BlockingQueue, R: Reject, H: Hooks> Worker<'a, Q, R, H> {
@@ -46,8 +40,7 @@ impl<'a, Q: BlockingQueue, R: Reject, H: Hooks> Worker<'a, Q, R, H> {
             searcher: None,
             sleep: None,
             idle_since: None,
-            spinner: Spinner::new(pool.spin),
-            streak: 0,
+            spinner: Spinner::new(pool.spin_limit),
         };
         context::as_worker(pool.id(), index, || {
             owner::work_for(pool.clone(), || {
@@ -66,7 +59,8 @@ impl<'a, Q: BlockingQueue, R: Reject, H: Hooks> Worker<'a, Q, R, H> {
             // The task stays where it lies. Moving it would cost as much as the rest of the loop.
             let mut slot = self.get_task();
             let Some(task) = &mut slot else { return };
-            (self.idle_since, self.streak) = (None, self.streak.saturating_add(1));
+            self.idle_since = None;
+            self.spinner.began_task();
             self.run_task(task);
             contain(|| slot = None);
         }
@@ -114,7 +108,7 @@ impl<'a, Q: BlockingQueue, R: Reject, H: Hooks> Worker<'a, Q, R, H> {
     /// Watches the empty queue for a moment, if that has been paying off, and says whether a task
     /// came. A searcher cannot be handed a task, so a pool that hands tasks off does not search.
     fn search(&mut self) -> bool {
-        let streak = mem::take(&mut self.streak);
+        self.spinner.set_awaited(self.pool.room.waiting() > 0);
         if !self.spinner.pays() || self.pool.hands_off() {
             return false;
         }
@@ -122,14 +116,12 @@ impl<'a, Q: BlockingQueue, R: Reject, H: Hooks> Worker<'a, Q, R, H> {
         if self.searcher.is_none() {
             return false;
         }
-        // Having caught up with a stream of tasks, let it get ahead. A worker at its submitter's
-        // heels takes every cache line from under it.
-        pause(streak.saturating_sub(1).min(LONGEST_HEAD_START));
         self.spinner.spin_until(|| self.pool.queue.readiness() == Readiness::Ready)
     }
 
     #[inline(always)]
     fn publish(&mut self, finished: Finished<'_>) {
+        self.spinner.set_awaited(finished.is_awaited());
         // Promise 7: be open to the next task before the joiner can submit it.
         if self.pool.hands_off() && self.pool.queue.readiness() != Readiness::Ready {
             self.become_idle(Some(finished));

@@ -1,10 +1,12 @@
 //! The tasks of a scope, and the wait for their end.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::{mem, process};
 
 use crate::context;
 use crate::task::{Job, Panic};
+use crate::util::memory::Counted;
 use crate::util::sync::Mutex;
 use crate::util::unwind::{catch, dispose};
 use crate::util::wait::Parker;
@@ -14,27 +16,44 @@ pub(super) struct Members(Mutex<List>);
 
 #[derive(Default)]
 struct List {
-    jobs: Vec<Arc<dyn Job>>,
-    /// The length at which ended jobs are next weeded out, so a long-lived scope stays small.
+    jobs: VecDeque<Counted<dyn Job>>,
+    added: usize,
+    /// The length at which all the jobs are next looked at.
     weed_at: usize,
     /// A worker that is ending the scope, and would run a new member itself.
     helper: Option<Arc<Parker>>,
 }
 
+const WEEDING_INTERVAL: usize = 16;
+
+impl List {
+    /// Lets go of members that are over, so that a long-lived scope stays small. Their cells hold
+    /// nothing of the user's. Most end in order, so it seldom looks beyond the first that has not.
+    fn weed(&mut self) {
+        while self.jobs.front().is_some_and(is_over) {
+            self.jobs.pop_front();
+        }
+        self.weed_at = self.weed_at.min(2 * self.jobs.len() + WEEDING_INTERVAL);
+        if self.jobs.len() > self.weed_at {
+            self.jobs.retain(|job| !is_over(job));
+            self.weed_at = usize::MAX;
+            self.weed();
+        }
+    }
+}
+
 impl Members {
-    pub(super) fn add(&self, job: Arc<dyn Job>) {
+    #[inline]
+    pub(super) fn add(&self, job: Counted<dyn Job>) {
         let mut list = self.0.lock();
-        list.jobs.push(job);
-        let mut weeds = Vec::new();
-        if list.jobs.len() > list.weed_at {
-            weeds.extend(list.jobs.extract_if(.., |job| is_over(job)));
-            list.weed_at = 2 * list.jobs.len() + 32;
+        list.jobs.push_back(job);
+        list.added += 1;
+        if list.added.is_multiple_of(WEEDING_INTERVAL) {
+            list.weed();
         }
         if let Some(helper) = list.helper.take() {
             helper.unpark();
         }
-        drop(list);
-        weeds.into_iter().for_each(dispose);
     }
 
     /// Returns when every member has settled and its cell is empty, with the first panic that
@@ -65,7 +84,7 @@ impl Members {
     }
 
     /// Gives the members whose results have not been taken, oldest first.
-    fn settle_all(&self) -> Vec<Arc<dyn Job>> {
+    fn settle_all(&self) -> Vec<Counted<dyn Job>> {
         let is_worker = context::worker_index().is_some();
         let (mut unsettled, mut unread) = (Vec::new(), Vec::new());
         loop {
@@ -96,6 +115,6 @@ impl Members {
     }
 }
 
-fn is_over(job: &Arc<dyn Job>) -> bool {
+fn is_over(job: &Counted<dyn Job>) -> bool {
     job.header().state().is_settled() && job.is_empty()
 }

@@ -13,14 +13,16 @@ mod members;
 
 use std::marker::PhantomData;
 use std::panic::Location;
-use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, mem, panic};
 
 use super::Spawner;
 use crate::parts::Rejected;
-use crate::task::{Cancellation, FutureTask, JoinError, Joinable, Kind, Once, Task, TaskHandle};
-use crate::util::unwind::{Finally, catch, dispose};
+use crate::task::{
+    Cancellation, FutureTask, Job, JoinError, Joinable, Kind, Once, Task, TaskHandle, Work,
+};
+use crate::util::memory::{Counted, coerce};
+use crate::util::unwind::{catch, dispose};
 use members::Members;
 
 /// Submits tasks that may borrow whatever outlives the call to [`scope`](Spawner::scope).
@@ -130,7 +132,13 @@ impl<'scope, 'env> Scope<'scope, 'env> {
     /// If the task is not admitted and the policy hands it back.
     #[track_caller]
     pub fn execute(&'scope self, f: impl FnOnce() + Send + 'scope) -> Result<(), Rejected> {
-        self.submit(f).map(drop)
+        let cells = Counted::new_shared(FutureTask::new(
+            Once(f),
+            Kind::ScopedWithoutHandle,
+            Location::caller(),
+        ));
+        let [ticket, member] = cells.map(|cell| self.erase(cell));
+        self.admit(coerce!(ticket), coerce!(member))
     }
 
     /// Runs `f` on the pool, and gives a handle for its result.
@@ -144,21 +152,35 @@ impl<'scope, 'env> Scope<'scope, 'env> {
         F: FnOnce() -> T + Send + 'scope,
         T: Send + 'scope,
     {
-        let cell: Arc<dyn Joinable<T> + 'scope> =
-            Arc::new(FutureTask::new(Once(f), Kind::Scoped, Location::caller()));
-        // SAFETY: only the lifetime changes. The guard below makes the cell a member, whether or
-        // not the policy panics, and `run` empties every member before `'scope` ends.
-        let cell: Arc<dyn Joinable<T>> = unsafe { mem::transmute(cell) };
-        let (task, handle) = Task::from_cell(cell);
-        // Added last, so that a worker that is ending the scope finds it admitted and can run it.
-        let job = handle.share_job();
-        let _add = Finally(|| self.members.add(job.clone()));
-
-        if let Err(rejected) = self.spawner.execute_task(task) {
-            job.skip(JoinError::Discarded);
-            return Err(rejected);
-        }
+        let cells = Counted::new_shared(FutureTask::new(Once(f), Kind::Scoped, Location::caller()));
+        let [ticket, member, cell] = cells.map(|cell| self.erase(cell));
+        let handle = TaskHandle::new(cell);
+        self.admit(coerce!(ticket), coerce!(member))?;
         Ok(ScopedHandle { handle, scope: PhantomData })
+    }
+
+    /// The cell must go to [`admit`](Self::admit).
+    #[inline]
+    fn erase<W: Work + 'scope>(
+        &self,
+        cell: Counted<FutureTask<W>>,
+    ) -> Counted<dyn Joinable<W::Output>> {
+        let cell: Counted<dyn Joinable<W::Output> + 'scope> = coerce!(cell);
+        // SAFETY: only the lifetime changes. `admit` makes the cell a member, whether or not the
+        // policy panics, and `run` empties every member before `'scope` ends.
+        unsafe { mem::transmute(cell) }
+    }
+
+    #[track_caller]
+    fn admit(&self, ticket: Counted<dyn Job>, member: Counted<dyn Job>) -> Result<(), Rejected> {
+        let task = Task::from_job(ticket, Location::caller());
+        let result = catch(|| self.spawner.execute_task(task));
+        if let Ok(Err(_)) = result {
+            member.skip(JoinError::Discarded);
+        }
+        // Added last, so that a worker that is ending the scope finds it admitted and can run it.
+        self.members.add(member);
+        result.unwrap_or_else(|payload| panic::resume_unwind(payload))
     }
 }
 

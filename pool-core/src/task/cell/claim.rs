@@ -74,7 +74,13 @@ impl<'a> Finished<'a> {
     /// Runs no user code, so a lock may be held.
     #[inline]
     pub(crate) fn publish(self) -> Option<Waiting<'a>> {
-        self.0.state.publish(self.1).then(|| Waiting(self.0))
+        self.0.state.publish(self.1).is_watched().then(|| Waiting(self.0))
+    }
+
+    /// Whether a thread or a future is waiting for this very result.
+    #[inline]
+    pub(crate) fn is_awaited(&self) -> bool {
+        self.0.state().is_awaited()
     }
 
     /// Publishes, and wakes those who wait.

@@ -6,11 +6,13 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::task::Waker;
 use std::time::Instant;
 
-use super::state::{Binding, Claimed, Kind, Snapshot, State};
+use super::state::{Binding, Claimed, Kind, Snapshot, State, Traits};
 use super::waiters::Waiters;
 use crate::context::PoolId;
 use crate::task::TaskInfo;
-use crate::util::sync::Mutex;
+use crate::task::info::Options;
+use crate::util::memory::Counted;
+use crate::util::sync::SpinLock;
 use crate::util::unwind::{contain, dispose};
 use crate::util::wait::Parker;
 
@@ -20,13 +22,13 @@ pub(crate) struct Header {
     location: &'static Location<'static>,
     /// Where its queue has the task, plus one; or zero.
     place: AtomicU32,
-    waiters: Mutex<Waiters>,
+    waiters: SpinLock<Waiters>,
 }
 
 impl Header {
     #[inline]
     pub(super) fn new(kind: Kind, location: &'static Location<'static>) -> Self {
-        let (place, waiters) = Default::default();
+        let (place, waiters) = (AtomicU32::new(0), SpinLock::new(Waiters::default()));
         Self { state: State::new(kind), location, place, waiters }
     }
 
@@ -35,17 +37,12 @@ impl Header {
         self.state.load()
     }
 
-    #[inline]
-    pub(crate) fn location(&self) -> &'static Location<'static> {
-        self.location
-    }
-
     /// Notes which pool has the task, and shares its options with whoever may claim it through its
     /// handle. Takes no lock for a task without options (promise 10).
     #[inline]
     pub(crate) fn bind(&self, pool: PoolId, binding: Binding, info: &TaskInfo) -> bool {
         self.share_options(info);
-        let is_bound = self.state.bind(pool, binding, info.is_ordered());
+        let is_bound = self.state.bind(pool, binding, Traits::of(info));
         // Whoever has claimed it may have yet to take them.
         if !is_bound && self.state().is_settled() {
             dispose(self.take_info());
@@ -60,10 +57,12 @@ impl Header {
 
     #[inline]
     pub(crate) fn share_options(&self, info: &TaskInfo) {
-        if let Some(options) = &info.options {
-            let earlier = self.waiters.lock().replace_options(options.clone());
-            dispose(earlier);
-        }
+        info.options.as_ref().inspect(|options| self.set_options(options));
+    }
+
+    fn set_options(&self, options: &Counted<Options>) {
+        let earlier = self.waiters.lock().options.replace(options.clone());
+        dispose(earlier);
     }
 
     /// Forgets the pool, and says whether the task is still there to be run.
@@ -71,8 +70,10 @@ impl Header {
         self.state.unbind().then(|| dispose(self.take_info())).is_some()
     }
 
+    #[inline]
     pub(crate) fn take_info(&self) -> TaskInfo {
-        TaskInfo { location: self.location, options: self.waiters.lock().take_options() }
+        let options = self.state().has_options().then(|| self.waiters.lock().options.take());
+        TaskInfo { location: self.location, options: options.flatten() }
     }
 
     #[inline]
@@ -81,6 +82,7 @@ impl Header {
     }
 
     /// With the task's place in its queue.
+    #[inline]
     pub(crate) fn take_info_of_entry(&self) -> TaskInfo {
         let mut info = self.take_info();
         if let Some(place) = self.place.load(Relaxed).checked_sub(1) {
@@ -90,41 +92,48 @@ impl Header {
     }
 
     pub(super) fn expiry(&self) -> Option<Instant> {
-        self.waiters.lock().options()?.expiry
+        self.waiters.lock().options.as_ref()?.expiry
     }
 
     /// Fails unless `expiry` still applies. A series sheds it with its first run, and is then open
     /// to claims again.
     pub(super) fn claim_to_expire(&self, expiry: Instant) -> Option<(Claimed, Snapshot)> {
         let waiters = self.waiters.lock();
-        if waiters.options()?.expiry == Some(expiry) { self.state.claim_to_skip() } else { None }
+        if waiters.options.as_ref()?.expiry == Some(expiry) {
+            self.state.claim_to_skip()
+        } else {
+            None
+        }
     }
 
     pub(crate) fn wake(&self) {
-        self.wake_watchers();
-        let waker = self.waiters.lock().take_waker();
-        if let Some(waker) = waker {
-            contain(|| waker.wake());
-        }
+        let wakers = self.waiters.lock().take_wakers();
+        contain(|| wakers.wake());
     }
 
     pub(super) fn wake_watchers(&self) {
         // Outside the lock, which is the first thing that a woken watcher needs.
-        let watchers = self.waiters.lock().watchers();
-        watchers.for_each(|parker| parker.unpark());
+        let watchers = self.waiters.lock().threads();
+        watchers.iter().for_each(|parker| parker.unpark());
+    }
+
+    /// Tells the worker that a thread spins for the result, and may have more for it soon.
+    #[inline]
+    pub(in crate::task) fn set_joined(&self) {
+        self.state.set_joined();
     }
 
     /// Sets the waker, and says whether it is too late for it because the task has settled.
     #[must_use]
     pub(crate) fn set_waker(&self, waker: Waker) -> bool {
-        let earlier = self.waiters.lock().replace_waker(waker);
+        let earlier = self.waiters.lock().replace_future(waker);
         drop(earlier);
         self.state.set_watched().is_settled()
     }
 
     /// Unparks `parker` on settling or a stop request, while the guard lives.
     pub(crate) fn watch(&self, parker: &Arc<Parker>) -> Watch<'_> {
-        self.waiters.lock().add_watcher(parker.clone());
+        self.waiters.lock().add_thread(parker.clone());
         self.state.set_watched();
         Watch(self, parker.clone())
     }
@@ -134,6 +143,6 @@ pub(crate) struct Watch<'a>(&'a Header, Arc<Parker>);
 
 impl Drop for Watch<'_> {
     fn drop(&mut self) {
-        self.0.waiters.lock().remove_watcher(&self.1);
+        self.0.waiters.lock().remove_thread(&self.1);
     }
 }

@@ -19,6 +19,7 @@ pub(crate) use state::{Binding, Kind};
 
 use super::{Cancellation, JoinError, Outcome, Panic, owner};
 use crate::context::{self, PoolId};
+use crate::util::memory::Counted;
 use crate::util::unwind::{Finally, contain, dispose};
 use crate::util::wait::{Parker, block_on};
 use crate::util::{stack, time};
@@ -54,6 +55,7 @@ impl dyn Job {
     }
 
     /// For a worker of `pool` that joins the task.
+    #[inline]
     pub(crate) fn claim_to_run_inline(&self, pool: PoolId) -> Option<Claim<'_>> {
         Some(Claim(self, self.header().state.claim_to_run_inline(pool)?))
     }
@@ -93,27 +95,29 @@ impl dyn Job {
         Claim(self, claimed).fail(why).settle();
     }
 
-    pub(crate) fn cancel(self: Arc<Self>) -> Cancellation {
+    pub(crate) fn cancel(job: &Counted<Self>) -> Cancellation {
         // First, so that a series between two runs cannot slip past both the flag and the claim.
-        self.header().state.request_stop();
-        if let Some(claim) = self.header().state.claim_to_skip() {
-            stack::flatten(move || self.skip_claimed(claim, Entry::Stays, JoinError::Cancelled));
+        job.header().state.request_stop();
+        if let Some(claim) = job.header().state.claim_to_skip() {
+            let job = job.clone();
+            stack::flatten(move || job.skip_claimed(claim, Entry::Stays, JoinError::Cancelled));
             return Cancellation::Prevented;
         }
-        let state = self.header().state();
+        let state = job.header().state();
         if state.is_settled() || state.is_skipped() {
             return Cancellation::Finished;
         }
-        self.header().wake_watchers();
+        job.header().wake_watchers();
         Cancellation::Running
     }
 
     /// Expires the task if its time is up. Otherwise says when that will be.
+    #[inline]
     pub(crate) fn expire_if_late(&self) -> Option<Instant> {
-        let state = self.header().state();
-        if state.is_claimed() || state.is_handed_back() {
-            return None;
-        }
+        if self.header().state().can_expire() { self.check_expiry() } else { None }
+    }
+
+    fn check_expiry(&self) -> Option<Instant> {
         let expiry = self.header().expiry()?;
         if !time::has_passed(Some(expiry)) {
             return Some(expiry);
@@ -139,8 +143,9 @@ impl dyn Job {
     /// Notes that the calling thread waits for the task, and says whether it is a worker of the
     /// task's pool. That pool cannot terminate before the wait ends, so for `shutdown_now` to hand
     /// the task back would be a deadlock: it is cancelled instead.
+    #[inline]
     pub(crate) fn mark_needed(&self) -> bool {
-        let pool = self.header().state().pool();
+        let pool = context::worker_index().and_then(|_| self.header().state().pool());
         let is_ours = pool.is_some() && owner::with_current(|current| current.id()) == pool;
         if is_ours && self.header().state.set_needed_by_worker() {
             self.skip(JoinError::Cancelled);
@@ -174,7 +179,7 @@ impl dyn Job {
 }
 
 /// A task's share of its cell. Dropping it settles a task that nobody has claimed (promise 5).
-pub(crate) struct Ticket(pub(crate) Arc<dyn Job>);
+pub(crate) struct Ticket(pub(crate) Counted<dyn Job>);
 
 impl Ticket {
     pub(super) fn run_by_hand(self) {
@@ -197,12 +202,16 @@ impl Drop for Ticket {
     #[inline]
     fn drop(&mut self) {
         if !self.0.header().state().is_claimed() {
-            let job = self.0.clone();
-            stack::flatten(move || {
-                if let Some(claim) = job.header().state.claim_to_skip() {
-                    job.skip_claimed(claim, Entry::IsDropped, JoinError::Discarded);
-                }
-            });
+            discard(self.0.clone());
         }
     }
+}
+
+#[cold]
+fn discard(job: Counted<dyn Job>) {
+    stack::flatten(move || {
+        if let Some(claim) = job.header().state.claim_to_skip() {
+            job.skip_claimed(claim, Entry::IsDropped, JoinError::Discarded);
+        }
+    });
 }

@@ -79,11 +79,13 @@ impl<W: Work> FutureTask<W> {
         Self { header: Header::new(kind, location), stage: SpinLock::new(Stage::Pending(work)) }
     }
 
+    #[inline]
     fn take(&self) -> Stage<W> {
         mem::replace(&mut self.stage.lock(), Stage::Empty)
     }
 
     /// A result that nobody will read is dropped here, before the task counts as finished.
+    #[inline]
     fn store(&self, result: Stage<W>) {
         let mut stage = self.stage.lock();
         if self.header.state().is_detached() && self.is_for_handle_alone(&result) {
@@ -108,6 +110,7 @@ impl<W: Work> FutureTask<W> {
 }
 
 impl<W: Work> Job for FutureTask<W> {
+    #[inline]
     fn header(&self) -> &Header {
         &self.header
     }
@@ -161,6 +164,7 @@ impl<W: Work> Job for FutureTask<W> {
 }
 
 impl<W: Work> Joinable<W::Output> for FutureTask<W> {
+    #[inline]
     fn take_result(&self) -> Option<Result<W::Output, JoinError>> {
         match self.take() {
             Stage::Value(value) => Some(Ok(value)),

@@ -14,6 +14,7 @@ use std::num::NonZeroU64;
 
 use super::stage::Vacated;
 use crate::context::PoolId;
+use crate::task::TaskInfo;
 use crate::task::owner::ID_BITS;
 use crate::util::sync::atomic::AtomicU64;
 use crate::util::sync::atomic::Ordering::{AcqRel, Acquire};
@@ -42,6 +43,11 @@ const NEEDED_BY_WORKER: u64 = 1 << 9;
 const QUEUED: u64 = 1 << 10;
 /// The task was made without a handle, so whoever runs it by hand gets its panic.
 const PLAIN: u64 = 1 << 11;
+/// The cell has had a share of the task's options, and these two spare its lock if not.
+const HAS_OPTIONS: u64 = 1 << 12;
+const EXPIRES: u64 = 1 << 13;
+/// A thread is spinning for the result.
+const JOINED: u64 = 1 << 14;
 
 const POOL_SHIFT: u32 = u64::BITS - ID_BITS;
 /// All that a change of pool replaces.
@@ -54,6 +60,7 @@ pub(crate) struct State(AtomicU64);
 pub(crate) enum Kind {
     Handle,
     Scoped,
+    ScopedWithoutHandle,
     /// Only the pool, so that the task can expire, or be accounted for outside it.
     Plain,
 }
@@ -66,6 +73,19 @@ pub(crate) enum Binding {
     Outside,
     /// With the caller of `shutdown_now`.
     HandedBack,
+}
+
+/// What the word says of a task's options.
+#[derive(Clone, Copy)]
+pub(super) struct Traits(u64);
+
+impl Traits {
+    #[inline]
+    pub(super) fn of(info: &TaskInfo) -> Self {
+        let flag = |is_set, flag| if is_set { flag } else { 0 };
+        let expires = flag(info.expiry().is_some(), EXPIRES);
+        Self(flag(info.has_options(), HAS_OPTIONS) | flag(info.is_ordered(), ORDERED) | expires)
+    }
 }
 
 /// The sole right to a cell's closure.
@@ -81,6 +101,7 @@ impl State {
         Self(AtomicU64::new(match kind {
             Kind::Handle => 0,
             Kind::Scoped => SCOPED,
+            Kind::ScopedWithoutHandle => SCOPED | DETACHED,
             Kind::Plain => PLAIN | DETACHED,
         }))
     }
@@ -96,6 +117,7 @@ impl State {
     }
 
     /// Fails unless a worker of `pool` may take the task out of turn.
+    #[inline]
     pub(super) fn claim_to_run_inline(&self, pool: PoolId) -> Option<Claimed> {
         let binding = pool.0.get() << POOL_SHIFT | QUEUED;
         let claim = |word| (word & BINDING == binding).then_some(word | RUNNING);
@@ -113,25 +135,25 @@ impl State {
         self.0.fetch_and(!RUNNING, AcqRel) & STOP_REQUESTED != 0
     }
 
-    /// Makes the result visible, and says whether anyone is waiting for it.
+    /// Makes the result visible, and gives the state before.
     #[inline]
     #[must_use]
-    pub(super) fn publish(&self, _: Vacated) -> bool {
+    pub(super) fn publish(&self, _: Vacated) -> Snapshot {
         let before = self.set(SETTLED);
         debug_assert!(before.is_claimed() && !before.is_settled());
-        before.has(WATCHED)
+        before
     }
 
     /// Notes which pool has the task. False if it is claimed already, or would be handed back while
     /// a worker needs it.
     #[inline]
-    pub(super) fn bind(&self, pool: PoolId, binding: Binding, ordered: bool) -> bool {
+    pub(super) fn bind(&self, pool: PoolId, binding: Binding, traits: Traits) -> bool {
         let (flag, obstacle) = match binding {
             Binding::Queued => (QUEUED, 0),
             Binding::Outside => (0, 0),
             Binding::HandedBack => (HANDED_BACK, NEEDED_BY_WORKER),
         };
-        let binding = pool.0.get() << POOL_SHIFT | flag | if ordered { ORDERED } else { 0 };
+        let binding = pool.0.get() << POOL_SHIFT | flag | traits.0;
         let bind = |word| (word & obstacle == 0).then_some(word & !BINDING | binding);
         self.update_unclaimed(bind).is_some()
     }
@@ -157,14 +179,21 @@ impl State {
         self.0.fetch_and(!NEEDED_BY_WORKER, AcqRel);
     }
 
+    #[inline]
     pub(super) fn set_watched(&self) -> Snapshot {
         self.set(WATCHED)
+    }
+
+    #[inline]
+    pub(super) fn set_joined(&self) {
+        self.set(JOINED);
     }
 
     pub(super) fn request_stop(&self) {
         self.set(STOP_REQUESTED);
     }
 
+    #[inline]
     pub(super) fn detach(&self) {
         self.set(DETACHED);
     }
@@ -206,6 +235,7 @@ impl Snapshot {
         self.has(SKIPPED)
     }
 
+    #[inline]
     pub(crate) fn is_stop_requested(self) -> bool {
         self.has(STOP_REQUESTED)
     }
@@ -223,8 +253,25 @@ impl Snapshot {
         self.has(PLAIN)
     }
 
-    pub(crate) fn is_handed_back(self) -> bool {
-        self.has(HANDED_BACK)
+    /// One that has been handed back is out of its pool's sight, and does not.
+    #[inline]
+    pub(super) fn can_expire(self) -> bool {
+        self.has(EXPIRES) && !self.has(CLAIMED | HANDED_BACK)
+    }
+
+    #[inline]
+    pub(super) fn has_options(self) -> bool {
+        self.has(HAS_OPTIONS)
+    }
+
+    #[inline]
+    pub(super) fn is_watched(self) -> bool {
+        self.has(WATCHED)
+    }
+
+    #[inline]
+    pub(crate) fn is_awaited(self) -> bool {
+        self.has(WATCHED | JOINED)
     }
 
     #[inline]
@@ -247,7 +294,7 @@ mod tests {
 
     fn bound(ordered: bool) -> State {
         let state = State::new(Kind::Handle);
-        assert!(state.bind(POOL, Binding::Queued, ordered));
+        assert!(state.bind(POOL, Binding::Queued, Traits(if ordered { ORDERED } else { 0 })));
         state
     }
 
@@ -271,7 +318,7 @@ mod tests {
     #[test]
     fn of_a_waiting_worker_and_a_hand_back_the_later_one_notices() {
         let (first, second) = (bound(false), bound(false));
-        assert!(!first.set_needed_by_worker() && !first.bind(POOL, Binding::HandedBack, false));
-        assert!(second.bind(POOL, Binding::HandedBack, false) && second.set_needed_by_worker());
+        assert!(!first.set_needed_by_worker() && !first.bind(POOL, Binding::HandedBack, Traits(0)));
+        assert!(second.bind(POOL, Binding::HandedBack, Traits(0)) && second.set_needed_by_worker());
     }
 }

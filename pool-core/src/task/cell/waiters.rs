@@ -1,68 +1,100 @@
-//! A result cell's options and waiters.
+//! What a result cell keeps under its lock: its waiters, and its share of the task's options.
 //!
-//! The size of a cell decides what a `submit` costs, so all but the commonest of these are boxed.
+//! The size of a cell decides what a `submit` costs, so only one waiter is kept in place.
 
+use std::mem;
 use std::sync::Arc;
 use std::task::Waker;
 
 use crate::task::info::Options;
+use crate::util::memory::Counted;
 use crate::util::wait::Parker;
 
 #[derive(Default)]
 pub(super) struct Waiters {
-    watcher: Option<Arc<Parker>>,
-    rare: Option<Box<Rare>>,
+    pub(super) options: Option<Counted<Options>>,
+    wakers: Wakers,
 }
 
 #[derive(Default)]
-struct Rare {
-    options: Option<Arc<Options>>,
+pub(super) enum Wakers {
+    #[default]
+    None,
     /// Of the handle as a future, or of its task set.
-    waker: Option<Waker>,
-    more_watchers: Vec<Arc<Parker>>,
+    Future(Waker),
+    /// Of a thread in `join`, `wait_timeout` or a scope's end, or of the task in `current::sleep`.
+    Thread(Arc<Parker>),
+    Several(Box<Several>),
+}
+
+#[derive(Default)]
+pub(super) struct Several {
+    future: Option<Waker>,
+    threads: Vec<Arc<Parker>>,
 }
 
 impl Waiters {
-    pub(super) fn options(&self) -> Option<&Options> {
-        self.rare.as_ref()?.options.as_deref()
+    pub(super) fn replace_future(&mut self, waker: Waker) -> Option<Waker> {
+        match &mut self.wakers {
+            Wakers::None => self.wakers = Wakers::Future(waker),
+            Wakers::Future(earlier) => return Some(mem::replace(earlier, waker)),
+            _ => return self.several().future.replace(waker),
+        }
+        None
     }
 
-    pub(super) fn replace_options(&mut self, options: Arc<Options>) -> Option<Arc<Options>> {
-        self.rare().options.replace(options)
-    }
-
-    pub(super) fn take_options(&mut self) -> Option<Arc<Options>> {
-        self.rare.as_mut()?.options.take()
-    }
-
-    pub(super) fn replace_waker(&mut self, waker: Waker) -> Option<Waker> {
-        self.rare().waker.replace(waker)
-    }
-
-    pub(super) fn take_waker(&mut self) -> Option<Waker> {
-        self.rare.as_mut()?.waker.take()
-    }
-
-    /// The threads in `join`, `wait_timeout` or a scope's end, and the task in `current::sleep`.
-    pub(super) fn watchers(&self) -> impl Iterator<Item = Arc<Parker>> + use<> {
-        let more = self.rare.as_ref().map(|rare| rare.more_watchers.clone());
-        self.watcher.clone().into_iter().chain(more.into_iter().flatten())
-    }
-
-    pub(super) fn add_watcher(&mut self, parker: Arc<Parker>) {
-        match self.watcher {
-            None => self.watcher = Some(parker),
-            Some(_) => self.rare().more_watchers.push(parker),
+    pub(super) fn add_thread(&mut self, parker: Arc<Parker>) {
+        match self.wakers {
+            Wakers::None => self.wakers = Wakers::Thread(parker),
+            _ => self.several().threads.push(parker),
         }
     }
 
-    pub(super) fn remove_watcher(&mut self, parker: &Arc<Parker>) {
-        if self.watcher.take_if(|watcher| Arc::ptr_eq(watcher, parker)).is_none() {
-            self.rare().more_watchers.retain(|watcher| !Arc::ptr_eq(watcher, parker));
+    /// It is gone already if the task has settled.
+    pub(super) fn remove_thread(&mut self, parker: &Arc<Parker>) {
+        let is_it = |other: &Arc<Parker>| Arc::ptr_eq(other, parker);
+        match &mut self.wakers {
+            Wakers::Thread(other) if is_it(other) => self.wakers = Wakers::None,
+            Wakers::Several(several) => several.threads.retain(|other| !is_it(other)),
+            _ => {}
         }
     }
 
-    fn rare(&mut self) -> &mut Rare {
-        self.rare.get_or_insert_default()
+    pub(super) fn threads(&self) -> Vec<Arc<Parker>> {
+        match &self.wakers {
+            Wakers::None | Wakers::Future(_) => Vec::new(),
+            Wakers::Thread(parker) => vec![parker.clone()],
+            Wakers::Several(several) => several.threads.clone(),
+        }
+    }
+
+    pub(super) fn take_wakers(&mut self) -> Wakers {
+        mem::take(&mut self.wakers)
+    }
+
+    fn several(&mut self) -> &mut Several {
+        self.wakers = Wakers::Several(match self.take_wakers() {
+            Wakers::None => Box::default(),
+            Wakers::Future(waker) => Box::new(Several { future: Some(waker), threads: Vec::new() }),
+            Wakers::Thread(parker) => Box::new(Several { future: None, threads: vec![parker] }),
+            Wakers::Several(several) => several,
+        });
+        let Wakers::Several(several) = &mut self.wakers else { unreachable!() };
+        several
+    }
+}
+
+impl Wakers {
+    /// Threads first, since a future's waker is user code, and may block.
+    pub(super) fn wake(self) {
+        match self {
+            Self::None => {}
+            Self::Future(waker) => waker.wake(),
+            Self::Thread(parker) => parker.unpark(),
+            Self::Several(several) => {
+                several.threads.iter().for_each(|parker| parker.unpark());
+                several.future.into_iter().for_each(Waker::wake);
+            }
+        }
     }
 }

@@ -8,8 +8,8 @@ use std::cell::UnsafeCell;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{Acquire, Release};
-use std::thread;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::{hint, thread};
 
 /// Its holder must not block or run user code.
 pub(crate) struct SpinLock<T> {
@@ -29,9 +29,17 @@ impl<T> SpinLock<T> {
     #[inline]
     pub(crate) fn lock(&self) -> Guard<'_, T> {
         while self.locked.swap(true, Acquire) {
-            thread::yield_now();
+            self.wait();
         }
         Guard(self, PhantomData)
+    }
+
+    /// A holder that takes longer than a few looks has lost its core.
+    #[cold]
+    fn wait(&self) {
+        if (0..16).inspect(|_| hint::spin_loop()).all(|_| self.locked.load(Relaxed)) {
+            thread::yield_now();
+        }
     }
 }
 

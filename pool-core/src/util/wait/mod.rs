@@ -6,4 +6,4 @@ mod spin;
 
 pub(crate) use list::{Place, WaitList};
 pub(crate) use parker::{Parker, block_on};
-pub(crate) use spin::{Spin, Spinner, pause};
+pub(crate) use spin::{SpinLimit, Spinner};

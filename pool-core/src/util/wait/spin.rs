@@ -6,79 +6,126 @@
 use std::hint;
 use std::time::{Duration, Instant};
 
-const SHORTEST_SPIN: Duration = Duration::from_micros(10);
+/// For a worker that nobody is waiting for: less CPU than a sleep and a wake-up take.
+const SHORT: Duration = Duration::from_micros(2);
+/// For a joiner, and at least for a worker that somebody is waiting for.
+const LONG: Duration = Duration::from_micros(10);
 /// A slower wake-up means a wait for a core, which spinning would only make scarcer.
-const LONGEST_SPIN: Duration = Duration::from_micros(60);
+const LONGEST: Duration = Duration::from_micros(60);
 
 const PAUSES_PER_ROUND: u32 = 16;
 
-/// Whether a pool's workers and joiners spin.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Spin {
-    Allowed,
-    Never,
-}
+/// The longest that a pool's workers and joiners may spin.
+#[derive(Clone, Copy)]
+pub(crate) struct SpinLimit(Duration);
 
-impl Spin {
+impl SpinLimit {
     /// On one core, the thread that we wait for cannot run while we spin.
-    pub(crate) fn on(cpus: usize) -> Self {
-        if cpus > 1 || cfg!(pool_loom) { Self::Allowed } else { Self::Never }
+    pub(crate) fn new(wanted: Duration, cpus: usize) -> Self {
+        Self(if cpus > 1 || cfg!(pool_loom) { wanted.min(LONGEST) } else { Duration::ZERO })
+    }
+
+    pub(crate) fn to_bits(self) -> u32 {
+        self.0.subsec_nanos()
+    }
+
+    pub(crate) fn from_bits(bits: u32) -> Self {
+        Self(Duration::from_nanos(bits.into()))
     }
 
     /// Looks at a condition that has just been false, for a few microseconds.
     #[inline]
-    pub(crate) fn until(self, condition: impl FnMut() -> bool) -> bool {
-        self == Self::Allowed && spin_for(SHORTEST_SPIN, condition)
+    pub(crate) fn spin_until(self, condition: impl FnMut() -> bool) -> bool {
+        spin_for(self.0.min(LONG), 0, condition)
     }
 }
 
-/// Lets a fraction of a microsecond pass for each round, without touching memory.
-#[inline]
-pub(crate) fn pause(rounds: u32) {
-    (0..rounds * PAUSES_PER_ROUND).for_each(|_| hint::spin_loop());
-}
-
-fn spin_for(limit: Duration, mut condition: impl FnMut() -> bool) -> bool {
+/// Lets `head_start` rounds pass before the first look, without touching memory.
+fn spin_for(limit: Duration, head_start: u32, mut condition: impl FnMut() -> bool) -> bool {
+    if limit.is_zero() {
+        return false;
+    }
+    let pause = || (0..PAUSES_PER_ROUND).for_each(|_| hint::spin_loop());
     let began = Instant::now();
-    loop {
-        pause(1);
-        let met = condition();
-        if met || cfg!(pool_loom) || began.elapsed() >= limit {
-            return met;
+    for round in 0.. {
+        pause();
+        let is_over = cfg!(pool_loom) || began.elapsed() >= limit;
+        if (round >= head_start || is_over) && condition() {
+            return true;
+        } else if is_over {
+            break;
         }
     }
+    false
 }
 
 /// What a worker's last sleep says about spinning, which wins when tasks come in quick succession
 /// and is wasted CPU when they trickle.
 pub(crate) struct Spinner {
+    most: Duration,
     /// Two wake-ups, whose length depends on the machine. It must outlast one, or a worker and
     /// its joiner that have both slept once would go on missing each other.
-    limit: Duration,
-    pays: bool,
-    spin: Spin,
+    long: Duration,
+    /// How soon a task came after it last went to sleep.
+    last_gap: Duration,
+    /// Tasks run since it last found the queue empty.
+    streak: u32,
+    is_awaited: bool,
 }
 
+/// In rounds: still less than it takes to wake an idle worker.
+const LONGEST_HEAD_START: u32 = 24;
+
 impl Spinner {
-    pub(crate) fn new(spin: Spin) -> Self {
-        Self { limit: SHORTEST_SPIN, pays: false, spin }
+    pub(crate) fn new(SpinLimit(most): SpinLimit) -> Self {
+        Self { most, long: LONG, last_gap: Duration::MAX, streak: 0, is_awaited: false }
     }
 
-    /// Takes the whole length of a rest and, if the thread had to be woken, how long that took.
-    pub(crate) fn learn(&mut self, rest: Duration, wake_up: Option<Duration>) {
+    #[inline]
+    pub(crate) fn began_task(&mut self) {
+        (self.streak, self.is_awaited) = (self.streak.saturating_add(1), false);
+    }
+
+    /// Notes that a joiner or a submitter waits for this worker, and so may have a task for it as
+    /// soon as it is awake.
+    #[inline]
+    pub(crate) fn set_awaited(&mut self, is_awaited: bool) {
+        self.is_awaited |= is_awaited;
+    }
+
+    /// Takes the whole length of a sleep and, if the thread had to be woken, how long that took.
+    pub(crate) fn learn(&mut self, sleep: Duration, wake_up: Option<Duration>) {
         if let Some(wake_up) = wake_up {
-            self.limit = (2 * wake_up).clamp(SHORTEST_SPIN, LONGEST_SPIN);
+            self.long = (2 * wake_up).clamp(LONG, LONGEST);
         }
-        self.pays = rest.saturating_sub(wake_up.unwrap_or_default()) < self.limit;
+        (self.last_gap, self.streak) = (sleep.saturating_sub(wake_up.unwrap_or_default()), 0);
     }
 
-    /// Whether spinning would have spared the last sleep.
+    /// Whether spinning would have spared the last sleep, or tasks are coming in a stream.
     pub(crate) fn pays(&self) -> bool {
-        self.pays && self.spin == Spin::Allowed
+        !self.most.is_zero() && (self.last_gap < self.limit() || self.is_in_stream())
     }
 
-    pub(crate) fn spin_until(&self, condition: impl FnMut() -> bool) -> bool {
-        spin_for(self.limit, condition)
+    /// A worker that has caught up with a stream of tasks first lets it get ahead. At its
+    /// submitter's heels, it would take every cache line from under it.
+    pub(crate) fn spin_until(&mut self, condition: impl FnMut() -> bool) -> bool {
+        let head_start = self.streak.saturating_sub(1).min(LONGEST_HEAD_START);
+        let limit = self.limit();
+        self.streak = 0;
+        spin_for(limit, head_start, condition)
+    }
+
+    fn is_in_stream(&self) -> bool {
+        self.streak > LONGEST_HEAD_START
+    }
+
+    fn limit(&self) -> Duration {
+        let wanted = match (self.is_awaited, self.is_in_stream()) {
+            (true, _) => self.long,
+            (false, true) => LONG,
+            (false, false) => SHORT,
+        };
+        wanted.min(self.most)
     }
 }
 
@@ -86,31 +133,49 @@ impl Spinner {
 mod tests {
     use super::*;
 
-    fn after_a_rest(until_called: u64, wake_up: u64) -> Spinner {
+    fn after_a_sleep(until_called: u64, wake_up: u64, is_awaited: bool) -> Spinner {
         let [until_called, wake_up] = [until_called, wake_up].map(Duration::from_micros);
-        let mut spinner = Spinner::new(Spin::Allowed);
+        let mut spinner = Spinner::new(SpinLimit::new(Duration::MAX, 2));
         spinner.learn(until_called + wake_up, Some(wake_up));
+        spinner.began_task();
+        spinner.set_awaited(is_awaited);
         spinner
     }
 
     #[test]
     fn a_spin_outlasts_a_joiners_wake_up_on_quick_and_slow_machines() {
         for wake_up in [2, 8, 30, 50] {
-            let spinner = after_a_rest(wake_up, wake_up);
+            let spinner = after_a_sleep(wake_up, wake_up, true);
             assert!(spinner.pays());
-            assert!(spinner.limit > Duration::from_micros(wake_up));
+            assert!(spinner.limit() > Duration::from_micros(wake_up));
         }
     }
 
     #[test]
     fn spinning_does_not_pay_where_sleeping_is_cheaper() {
-        assert!(!after_a_rest(40, 3).pays());
-        assert!(!after_a_rest(500, 30).pays());
+        assert!(!after_a_sleep(40, 3, true).pays());
+        assert!(!after_a_sleep(500, 30, true).pays());
+    }
+
+    #[test]
+    fn a_worker_that_nobody_waits_for_spins_only_for_tasks_that_are_right_behind() {
+        assert!(after_a_sleep(1, 30, false).pays());
+        assert!(!after_a_sleep(10, 30, false).pays());
     }
 
     #[test]
     fn a_wait_for_a_core_does_not_make_a_long_spin() {
-        assert!(!after_a_rest(500, 4_000).pays());
-        assert_eq!(after_a_rest(1, 4_000).limit, LONGEST_SPIN);
+        assert!(!after_a_sleep(500, 4_000, true).pays());
+        assert_eq!(after_a_sleep(1, 4_000, true).limit(), LONGEST);
+    }
+
+    #[test]
+    fn nobody_spins_at_a_limit_of_zero_or_on_one_core() {
+        for limit in [SpinLimit::new(Duration::ZERO, 2), SpinLimit::new(LONG, 1)] {
+            let mut spinner = Spinner::new(limit);
+            spinner.learn(Duration::ZERO, None);
+            assert_eq!(spinner.pays(), cfg!(pool_loom) && !limit.0.is_zero());
+            assert_eq!(limit.spin_until(|| true), spinner.pays());
+        }
     }
 }

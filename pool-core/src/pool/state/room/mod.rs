@@ -42,6 +42,7 @@ pub(crate) struct Room {
 }
 
 impl Room {
+    #[inline]
     pub(crate) fn waiting(&self) -> usize {
         self.waiting.load(Relaxed)
     }

@@ -1,0 +1,67 @@
+//! A task's label, which needs no allocation if it is short (promise 10).
+#![allow(unsafe_code)]
+
+use std::any::TypeId;
+use std::sync::Arc;
+use std::{fmt, mem};
+
+const INLINE: usize = 30;
+
+#[derive(Clone)]
+pub(crate) enum Label {
+    Inline(u8, [u8; INLINE]),
+    Shared(Arc<str>),
+}
+
+impl Label {
+    #[inline]
+    pub(crate) fn new<L: Into<Arc<str>>>(label: L) -> Self {
+        // The conversion of a `&str` would allocate, and the bound gives no other way to the text.
+        if typeid::of::<L>() == TypeId::of::<&str>() {
+            // SAFETY: `L` is a `&str`, of a lifetime that outlasts this call.
+            let text: &str = unsafe { mem::transmute_copy(&label) };
+            if let Some(inline) = Self::inline(text) {
+                return inline;
+            }
+        }
+        // A copy spares the worker a write to a count that the submitter is writing too.
+        let shared: Arc<str> = label.into();
+        Self::inline(&shared).unwrap_or(Self::Shared(shared))
+    }
+
+    #[inline]
+    fn inline(text: &str) -> Option<Self> {
+        let mut bytes = [0; INLINE];
+        bytes.get_mut(..text.len())?.copy_from_slice(text.as_bytes());
+        Some(Self::Inline(text.len() as u8, bytes))
+    }
+
+    pub(crate) fn as_str(&self) -> &str {
+        match self {
+            Self::Inline(len, bytes) => {
+                str::from_utf8(&bytes[..usize::from(*len)]).expect("it was copied from a string")
+            }
+            Self::Shared(text) => text,
+        }
+    }
+}
+
+impl fmt::Debug for Label {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.as_str().fmt(f)
+    }
+}
+
+#[cfg(all(test, not(pool_loom)))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_label_of_any_length_and_type_reads_back() {
+        for text in (0..20).map(|letters| "é".repeat(letters)) {
+            let labels =
+                [Label::new(&*text), Label::new(text.clone()), Label::new(Arc::from(&*text))];
+            assert!(labels.iter().all(|label| label.as_str() == text));
+        }
+    }
+}
