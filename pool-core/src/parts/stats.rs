@@ -8,7 +8,8 @@ use super::Readiness;
 use crate::context::{self, PoolId};
 
 /// A pool's counters and limits. Reading them blocks neither submitters nor workers, so the
-/// figures agree with each other only while nothing moves. The `u64` counters never fall.
+/// figures agree with each other only while no task ends. A reader waits for a worker that is just
+/// taking a task, which is then either `queued` or `active`. The `u64` counters never fall.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Stats {

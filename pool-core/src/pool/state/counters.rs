@@ -3,6 +3,7 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU8, AtomicU64, AtomicUsize};
 use std::thread;
+use std::time::{Duration, Instant};
 
 use crossbeam_utils::CachePadded;
 
@@ -34,6 +35,9 @@ impl Event {
         }
     }
 }
+
+/// Long enough for a worker that lost its core in mid-poll to get it back.
+const LONGEST_POLL: Duration = Duration::from_millis(200);
 
 const NO_TASK: u8 = 0;
 /// Whether it has a task depends on a poll that is under way.
@@ -130,17 +134,21 @@ impl Counters {
     /// Looks again while a task is on its way from the queue to a worker. Once tasks are completing
     /// as well, there is no still moment to wait for.
     fn read_tasks(&self, queue_len: impl Fn() -> usize) -> (usize, Sum) {
-        let mut looks_left = if cfg!(pool_loom) { 0 } else { 100 };
+        let mut deadline = None;
         let first = self.sum();
         let mut before = first;
         loop {
             let (queued, after) = (queue_len(), self.sum());
             let is_still = after == before && after.polling == 0;
-            if is_still || after.completed != first.completed || looks_left == 0 {
+            if is_still
+                || after.completed != first.completed
+                || cfg!(pool_loom)
+                || *deadline.get_or_insert_with(|| Instant::now() + LONGEST_POLL) < Instant::now()
+            {
                 return (queued, after);
             }
             thread::yield_now();
-            (before, looks_left) = (self.sum(), looks_left - 1);
+            before = self.sum();
         }
     }
 
