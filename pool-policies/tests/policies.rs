@@ -254,3 +254,29 @@ fn a_task_that_a_policy_admits_after_the_last_worker_has_left_gets_a_new_one() {
         }
     });
 }
+
+#[test]
+fn discard_oldest_drops_a_newcomer_that_is_less_urgent_than_all_that_are_queued() {
+    no_hang(|| {
+        let pool = single().queue(PriorityQueue::bounded(1)).policy(DiscardOldest).build().unwrap();
+        let busy = occupy(&pool.spawner(), 1);
+        let [urgent, chore] = [100, -100].map(|it| pool.task().priority(it).submit(|| ()).unwrap());
+        assert!(matches!(chore.join(), Err(JoinError::Discarded)));
+        drop(busy);
+        urgent.join().unwrap();
+    });
+}
+
+#[test]
+fn discard_oldest_costs_one_task_above_a_lowered_capacity() {
+    no_hang(|| {
+        for queue in bounded_queues(900) {
+            let pool = fixed_on(queue, 1).policy(DiscardOldest).build().unwrap();
+            let _full = saturate(&pool.spawner());
+            if pool.set_queue_capacity(10).is_ok() {
+                pool.execute(|| ()).unwrap();
+                assert_eq!((pool.stats().discarded, pool.stats().queued), (1, 900));
+            }
+        }
+    });
+}

@@ -3,7 +3,7 @@
 use std::collections::hash_map::Entry;
 use std::iter;
 
-use pool_core::{BlockingQueue, ConfigError, Readiness, Task, TaskInfo};
+use pool_core::{BlockingQueue, ConfigError, Eviction, Readiness, Task, TaskInfo};
 
 use crate::capacity::Capacity;
 use crate::store::{HashedMap, Line, Lines, Locked, Place, Store, trim};
@@ -221,8 +221,8 @@ impl BlockingQueue for KeyedQueue {
         self.keys.with(Keys::remove_oldest)
     }
 
-    fn evict_for(&self, newcomer: &TaskInfo) -> Option<Task> {
-        self.keys.with(|keys| {
+    fn evict_for(&self, newcomer: &TaskInfo) -> Eviction {
+        self.keys.evict(|keys| {
             let victim = self.oldest_of_full_key(keys, newcomer).or(keys.by_arrival.first())?;
             (!self.capacity.is_reached_by(keys.len() - 1)).then(|| keys.remove(victim))
         })

@@ -5,7 +5,7 @@ use std::collections::btree_map::Entry;
 use std::iter;
 use std::time::Duration;
 
-use pool_core::{BlockingQueue, ConfigError, Readiness, Task, TaskInfo};
+use pool_core::{BlockingQueue, ConfigError, Eviction, Readiness, Task, TaskInfo};
 
 use crate::capacity::Capacity;
 use crate::clock::{self, Epoch};
@@ -199,8 +199,8 @@ impl BlockingQueue for PriorityQueue {
         self.levels.with(|levels| levels.evict(i32::MAX, self.ageing))
     }
 
-    fn evict_for(&self, newcomer: &TaskInfo) -> Option<Task> {
-        self.levels.with(|levels| {
+    fn evict_for(&self, newcomer: &TaskInfo) -> Eviction {
+        self.levels.evict(|levels| {
             let makes_room = !self.capacity.is_reached_by(levels.len().saturating_sub(1));
             makes_room.then(|| levels.evict(newcomer.priority(), self.ageing))?
         })

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
-use pool_core::{BlockingQueue, ConfigError, Readiness, Task, TaskInfo};
+use pool_core::{BlockingQueue, ConfigError, Eviction, Readiness, Task, TaskInfo};
 
 use crate::clock::{self, Epoch};
 
@@ -195,8 +195,11 @@ impl<Q: BlockingQueue> BlockingQueue for SheddingQueue<Q> {
         self.removed(self.queue.evict())
     }
 
-    fn evict_for(&self, newcomer: &TaskInfo) -> Option<Task> {
-        self.removed(self.queue.evict_for(newcomer))
+    fn evict_for(&self, newcomer: &TaskInfo) -> Eviction {
+        match self.queue.evict_for(newcomer) {
+            Eviction::Victim(victim) => self.removed(Some(victim)).into(),
+            other => other,
+        }
     }
 
     fn drain(&self) -> Vec<Task> {

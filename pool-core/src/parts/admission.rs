@@ -145,10 +145,7 @@ impl<'a> Admission<'a> {
 
     /// Takes the queue's choice of victim out of it. `None` if it is empty or the pool is shut down.
     pub fn evict(&self) -> Option<Task> {
-        match self.evict_for_any(None) {
-            Eviction::Victim(victim) => Some(victim),
-            Eviction::Newcomer | Eviction::Nothing => None,
-        }
+        self.evict_for_any(None).into_victim()
     }
 
     /// Asks the queue what to sacrifice so that `newcomer` fits, and takes that out of it.

@@ -136,8 +136,8 @@ pub trait BlockingQueue: Send + Sync + 'static {
 
     /// Like [`evict`](Self::evict), but removes a task only if that makes room for `newcomer`, and
     /// the newcomer is not itself the better sacrifice.
-    fn evict_for(&self, newcomer: &TaskInfo) -> Option<Task> {
-        self.wrapped().map_or_else(|| self.evict(), |queue| queue.evict_for(newcomer))
+    fn evict_for(&self, newcomer: &TaskInfo) -> Eviction {
+        self.wrapped().map_or_else(|| self.evict().into(), |queue| queue.evict_for(newcomer))
     }
 
     /// Removes every task, ready or not, in the order in which they would have run.
@@ -233,6 +233,16 @@ pub enum Eviction {
     Nothing,
 }
 
+impl Eviction {
+    /// The task that has been taken out, if any.
+    pub fn into_victim(self) -> Option<Task> {
+        match self {
+            Self::Victim(victim) => Some(victim),
+            Self::Newcomer | Self::Nothing => None,
+        }
+    }
+}
+
 impl From<Option<Task>> for Eviction {
     fn from(victim: Option<Task>) -> Self {
         victim.map_or(Self::Nothing, Self::Victim)
@@ -258,7 +268,7 @@ impl<Q: BlockingQueue + ?Sized> BlockingQueue for Box<Q> {
         fn validate(&self) -> Result<(), ConfigError>;
         fn set_capacity(&self, capacity: usize) -> Result<(), ConfigError>;
         fn evict(&self) -> Option<Task>;
-        fn evict_for(&self, newcomer: &TaskInfo) -> Option<Task>;
+        fn evict_for(&self, newcomer: &TaskInfo) -> Eviction;
         fn drain(&self) -> Vec<Task>;
         fn purge(&self) -> Vec<Task>;
         fn supports(&self, task: &TaskInfo) -> bool;

@@ -67,7 +67,7 @@ pub(super) fn makes_room_for_a_flooder(subject: Subject) {
 }
 
 fn replace_a_task(subject: &Subject, newcomer: Task) {
-    if run_all(subject.queue.evict_for(newcomer.info())) == 0 {
+    if run_all(subject.queue.evict_for(newcomer.info()).into_victim()) == 0 {
         return newcomer.run();
     }
     assert!(subject.queue.offer(newcomer).is_ok(), "evict_for took a task, but made no room");

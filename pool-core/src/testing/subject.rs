@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use crate::parts::{BlockingQueue, Readiness};
 use crate::task::{Job, Task, TaskHandle, TaskInfo};
+use crate::util::memory::Counted;
 
 /// The most tasks that a check stores at once.
 pub(super) const MOST_TASKS: usize = 5_000;
@@ -75,7 +76,7 @@ impl Drop for CountsDrop {
 
 pub(super) struct Mortal {
     handle: TaskHandle<()>,
-    job: Arc<dyn Job>,
+    job: Counted<dyn Job>,
     info: TaskInfo,
 }
 

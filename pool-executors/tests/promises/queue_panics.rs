@@ -5,7 +5,8 @@ use std::panic::catch_unwind;
 use std::sync::{Arc, Mutex};
 
 use pool_executors::{
-    BlockingQueue, DiscardOldest, JoinError, LinkedQueue, Readiness, Task, TaskInfo, single,
+    BlockingQueue, DiscardOldest, Eviction, JoinError, LinkedQueue, Readiness, Task, TaskInfo,
+    single,
 };
 
 use crate::kit::*;
@@ -68,7 +69,7 @@ impl BlockingQueue for Trapped {
         self.0.evict()
     }
 
-    fn evict_for(&self, newcomer: &TaskInfo) -> Option<Task> {
+    fn evict_for(&self, newcomer: &TaskInfo) -> Eviction {
         self.1.step("evict");
         self.0.evict_for(newcomer)
     }

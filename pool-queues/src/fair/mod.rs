@@ -8,7 +8,7 @@ mod tenants;
 
 use std::hash::Hash;
 
-use pool_core::{BlockingQueue, ConfigError, Readiness, Task, TaskInfo};
+use pool_core::{BlockingQueue, ConfigError, Eviction, Readiness, Task, TaskInfo};
 
 use crate::capacity::Capacity;
 use crate::clock::Epoch;
@@ -155,8 +155,8 @@ impl BlockingQueue for FairQueue {
         self.tenants.with(|tenants| tenants.evict(&self.settings))
     }
 
-    fn evict_for(&self, newcomer: &TaskInfo) -> Option<Task> {
-        self.tenants.with(|tenants| tenants.evict_for(newcomer, &self.settings))
+    fn evict_for(&self, newcomer: &TaskInfo) -> Eviction {
+        self.tenants.evict(|tenants| tenants.evict_for(newcomer, &self.settings))
     }
 
     fn drain(&self) -> Vec<Task> {

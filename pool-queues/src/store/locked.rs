@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use crossbeam_utils::CachePadded;
-use pool_core::{Readiness, Task};
+use pool_core::{Eviction, Readiness, Task};
 
 use crate::lock::lock;
 
@@ -49,6 +49,14 @@ impl<S: Store> Locked<S> {
     #[inline]
     pub(crate) fn poll(&self, take: impl FnOnce(&mut S) -> Option<Task>) -> Option<Task> {
         if self.is_ready() { self.with(take) } else { None }
+    }
+
+    /// If there are tasks and `choose` gives up none, the newcomer is the one to drop.
+    pub(crate) fn evict(&self, choose: impl FnOnce(&mut S) -> Option<Task>) -> Eviction {
+        self.with(|store| match choose(store) {
+            None if store.len() > 0 => Eviction::Newcomer,
+            victim => victim.into(),
+        })
     }
 
     #[inline]

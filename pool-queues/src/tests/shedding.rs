@@ -89,7 +89,7 @@ fn overload_ends_however_the_queue_is_emptied() {
     let ways: [fn(&SheddingQueue<PriorityQueue>) -> usize; 5] = [
         |queue| queue.poll().iter().count(),
         |queue| queue.evict().iter().count(),
-        |queue| queue.evict_for(Task::new(|| ()).info()).iter().count(),
+        |queue| queue.evict_for(Task::new(|| ()).info()).into_victim().iter().count(),
         |queue| queue.purge().len(),
         |queue| queue.drain().len(),
     ];

@@ -53,13 +53,16 @@ fn a_flooder_evicts_its_own_tasks_and_a_newcomer_the_flooders() {
     for tenant in ["flooder", "a", "b", "c", "d"] {
         flood(&queue, tenant, if tenant == "flooder" { 8 } else { 1 });
     }
-    assert!(queue.evict_for(task_of("flooder").info()).is_none(), "no one task would make room");
-    assert_eq!(labels(queue.evict_for(task_of("e").info())), ["flooder"]);
+    assert!(
+        queue.evict_for(task_of("flooder").info()).into_victim().is_none(),
+        "no one task would make room"
+    );
+    assert_eq!(labels(queue.evict_for(task_of("e").info()).into_victim()), ["flooder"]);
     assert_eq!(flood(&queue, "e", 2), 1);
 
     queue.drain();
     assert_eq!((flood(&queue, "quiet", 1), flood(&queue, "flooder", 8)), (1, 4));
-    assert_eq!(labels(queue.evict_for(task_of("flooder").info())), ["flooder"]);
+    assert_eq!(labels(queue.evict_for(task_of("flooder").info()).into_victim()), ["flooder"]);
     assert_eq!(flood(&queue, "flooder", 2), 1);
 }
 

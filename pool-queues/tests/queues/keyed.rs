@@ -110,9 +110,9 @@ fn with_a_limit_for_each_key_only_the_stuck_one_is_refused() {
 fn eviction_for_a_key_at_its_limit_takes_the_oldest_of_that_key() {
     let queue = KeyedQueue::bounded(3).per_key(2);
     put_keyed(&queue, ["b1", "a1", "a2"]);
-    assert_eq!(labels(queue.evict_for(keyed("a").info())), ["a1"]);
+    assert_eq!(labels(queue.evict_for(keyed("a").info()).into_victim()), ["a1"]);
     put_keyed(&queue, ["a3"]);
-    assert_eq!(labels(queue.evict_for(keyed("c").info())), ["b1"]);
+    assert_eq!(labels(queue.evict_for(keyed("c").info()).into_victim()), ["b1"]);
     assert_eq!(run_order(&queue), ["a2", "a3"]);
 }
 

@@ -7,7 +7,7 @@ use std::thread::{self, ThreadId};
 use std::time::Duration;
 
 use pool_core::testing::{check_queue, check_queue_within};
-use pool_core::{BlockingQueue, ConfigError, Readiness, Task, TaskInfo};
+use pool_core::{BlockingQueue, ConfigError, Eviction, Readiness, Task, TaskInfo};
 
 const CAPACITY: usize = 8;
 
@@ -149,9 +149,9 @@ impl BlockingQueue for Stack {
         self.poll()
     }
 
-    fn evict_for(&self, _: &TaskInfo) -> Option<Task> {
+    fn evict_for(&self, _: &TaskInfo) -> Eviction {
         self.has_evicted.store(true, SeqCst);
-        self.poll()
+        self.poll().into()
     }
 
     fn drain(&self) -> Vec<Task> {

@@ -51,7 +51,7 @@ fn nothing_is_evicted_for_a_newcomer_that_is_less_urgent_than_all() {
     put_with(&queue, "urgent", |task| task.priority(100));
     let evict_for = |priority| {
         let (newcomer, _) = catch(|task| task.priority(priority).execute(|| ()));
-        labels(queue.evict_for(newcomer.info()))
+        labels(queue.evict_for(newcomer.info()).into_victim())
     };
     assert!(evict_for(-100).is_empty() && evict_for(99).is_empty());
     assert_eq!(evict_for(100), ["urgent"]);

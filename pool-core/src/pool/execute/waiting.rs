@@ -104,7 +104,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Admit for Shared<Q, R, H> {
             Some(_) if queue.capacity().is_some_and(|all| self.queued() > all) => {
                 Eviction::Newcomer
             }
-            Some(newcomer) => queue.evict_for(newcomer).into(),
+            Some(newcomer) => queue.evict_for(newcomer),
         };
         let mut eviction =
             self.gate.enter().map(|_inside| self.queue.tell(evict)).unwrap_or_default();
