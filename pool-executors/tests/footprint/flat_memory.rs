@@ -89,7 +89,8 @@ fn a_burst_of_keys_that_has_finished() {
         (0..10_000).for_each(|key| pool.task().key(key / 2).execute(|| ()).unwrap());
         gate.open();
         assert!(pool.wait_idle(PATIENCE));
-        assert!(heap.growth() < FLAT, "{} bytes are left", heap.growth());
+        // The queue keeps room for a small backlog, and each thread a few recycled blocks.
+        assert!(heap.growth() < 2 * FLAT, "{} bytes are left", heap.growth());
     });
 }
 

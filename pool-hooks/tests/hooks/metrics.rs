@@ -47,7 +47,7 @@ fn every_series_exists_and_is_described_before_the_first_task() {
 fn counters_show_each_fate_as_the_stats_do() {
     no_hang(|| {
         let (scraper, gate) = (Scraper::new(), Gate::new());
-        let pool = single().queue(LinkedQueue::bounded(6)).policy(Discard);
+        let pool = single().queue(LinkedQueue::bounded(2)).policy(Discard);
         let pool = scraper.build(pool.name("p").hooks(Metrics::new()));
         pool.execute(gate.task()).unwrap();
         pool.execute(|| quiet_panic("no")).unwrap();
@@ -57,7 +57,7 @@ fn counters_show_each_fate_as_the_stats_do() {
         for _ in 0..3 {
             pool.task().expire_after(Duration::ZERO).execute(|| ()).unwrap();
         }
-        for _ in 0..4 {
+        for _ in 0..5 {
             pool.execute(|| ()).unwrap();
         }
         gate.open();
@@ -65,7 +65,7 @@ fn counters_show_each_fate_as_the_stats_do() {
 
         let fates = ["panicked", "completed", "cancelled", "expired", "discarded"];
         let counted = fates.map(|fate| scraper.value("p", &format!("{fate}_tasks_total")) as u64);
-        assert_eq!(counted, [1, 2, 2, 3, 4]);
+        assert_eq!(counted, [1, 3, 2, 3, 4]);
         let stats = pool.stats();
         let kept = [stats.panicked, stats.completed, stats.cancelled, stats.expired];
         assert_eq!((&counted[..4], counted[4]), (&kept[..], stats.discarded));

@@ -134,7 +134,11 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
             context::belong_to(pool.id());
             while let Some(due) = pool.clock.next(|thread| pool.reaper.add(thread)) {
                 match due {
-                    Due::Expiry(job) => expire(job),
+                    Due::Expiry(job) => {
+                        expire(job);
+                        pool.clock.end_expiry();
+                        pool.notice_shorter_queue();
+                    }
                     Due::RoomAlarm => pool.room.alarm_rang(&*pool),
                 }
             }

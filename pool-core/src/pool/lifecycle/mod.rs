@@ -93,7 +93,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
     }
 
     fn is_idle(&self, lock: &MainLock<'_>) -> bool {
-        lock.idle() == self.workers.count() && self.queue.is_empty()
+        lock.idle() == self.workers.count() && self.queue.is_empty() && !self.clock.is_busy()
     }
 
     fn release(&self, hold: Hold) {

@@ -4,7 +4,8 @@
 
 use std::collections::BTreeMap;
 use std::ptr;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::{Duration, Instant};
 
 use crate::task::Job;
@@ -18,6 +19,8 @@ const KEEP_ALIVE: Duration = Duration::from_secs(1);
 #[derive(Default)]
 pub(crate) struct Clock {
     has_expiries: AtomicBool,
+    /// From giving its thread a task to expire until [`end_expiry`](Self::end_expiry).
+    is_busy: AtomicBool,
     agenda: Mutex<Agenda>,
     changed: Condvar,
 }
@@ -109,6 +112,7 @@ impl Clock {
             if agenda.room_alarm.take_if(|alarm| *alarm <= now).is_some() {
                 return Some(Due::RoomAlarm);
             } else if let Some(job) = agenda.take_expired(now) {
+                self.is_busy.store(true, Relaxed);
                 return Some(Due::Expiry(job));
             }
             let first_expiry = agenda.expiries.first_key_value().map(|(&(expiry, _), _)| expiry);
@@ -124,6 +128,15 @@ impl Clock {
             agenda.wakes_at = None;
         }
         None
+    }
+
+    /// Whether a task is being expired. One that has left the queue may have yet to be counted.
+    pub(crate) fn is_busy(&self) -> bool {
+        self.is_busy.load(Acquire)
+    }
+
+    pub(crate) fn end_expiry(&self) {
+        self.is_busy.store(false, Release);
     }
 
     /// Ends the thread, if there is one, and gives its handle.

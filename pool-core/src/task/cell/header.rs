@@ -12,7 +12,7 @@ use crate::context::PoolId;
 use crate::task::TaskInfo;
 use crate::task::info::Options;
 use crate::util::memory::Counted;
-use crate::util::sync::SpinLock;
+use crate::util::sync::{SpinLock, fence_after_update};
 use crate::util::unwind::{contain, dispose};
 use crate::util::wait::Parker;
 
@@ -84,6 +84,8 @@ impl Header {
     /// With the task's place in its queue.
     #[inline]
     pub(crate) fn take_info_of_entry(&self) -> TaskInfo {
+        // A queue that sets the place and then looks at the claim sees one or is seen.
+        fence_after_update();
         let mut info = self.take_info();
         if let Some(place) = self.place.load(Relaxed).checked_sub(1) {
             info.options_mut().place = Some(place);
