@@ -52,7 +52,8 @@
 //!    current task, those above the core size after their keep-alive.
 //! 10. **You pay for what you use.** On the array, linked and work-stealing queues, when no worker
 //!     has to be woken or started, `execute` of a closure of up to four words takes no lock, reads
-//!     no clock and allocates nothing but the queue's blocks. Larger closures, options, attachments
+//!     no clock and allocates nothing but the queue's blocks. (After a purge, the tasks that were
+//!     queued then leave under a lock.) Larger closures, options, attachments
 //!     and result cells of up to 496 bytes take recycled memory, of which the process keeps at most
 //!     3 MiB, and 75 KiB for each thread. A queued small task takes 64 bytes, and an idle pool no
 //!     CPU. `Duration::MAX` means never.

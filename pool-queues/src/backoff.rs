@@ -11,10 +11,11 @@ use std::{hint, thread};
 use crate::clock;
 
 /// A loss counts as a repeat if it comes this soon after the thread went back to work.
-const QUICK_SUCCESSION: Duration = Duration::from_micros(2);
+const QUICK_SUCCESSION: Duration = Duration::from_micros(50);
 
-/// The wait after each loss in a row, in pauses. The last is about ten microseconds.
-const WAITS: [u32; 5] = [0, 16, 64, 200, LONGEST_WAIT];
+/// The wait after each loss in a row, in pauses. The last is about ten microseconds: shorter
+/// ones let two rivals go on colliding.
+const WAITS: [u32; 2] = [0, LONGEST_WAIT];
 const LONGEST_WAIT: u32 = 400;
 
 thread_local! {
@@ -39,7 +40,7 @@ fn next_step(last_loss: Option<(usize, Instant)>, now: Instant) -> usize {
 
 /// Waits for another thread to take a few more steps, though it may have lost its core.
 pub(crate) fn wait_until(mut is_over: impl FnMut() -> bool) {
-    let mut waits = WAITS.into_iter();
+    let mut waits = [0, 16, 64].into_iter();
     while !is_over() {
         pause(waits.next().unwrap_or(LONGEST_WAIT));
     }
@@ -69,7 +70,7 @@ mod tests {
 
     #[test]
     fn waits_grow_from_nothing_while_losses_repeat_and_are_forgotten_when_they_stop() {
-        assert_eq!(waits(Duration::from_nanos(100)), [0, 16, 64, 200, 400, 400, 400]);
-        assert_eq!(waits(Duration::from_micros(6)), [0; 7]);
+        assert_eq!(waits(Duration::from_nanos(100)), [0, 400, 400, 400, 400, 400, 400]);
+        assert_eq!(waits(Duration::from_micros(60)), [0; 7]);
     }
 }

@@ -127,6 +127,9 @@ impl Timers {
 }
 
 impl Store for Timers {
+    /// While workers stay away the heap grows, and with it the cost of every step.
+    const TAKES_TURNS: bool = false;
+
     #[inline]
     fn len(&self) -> usize {
         self.tasks.len()

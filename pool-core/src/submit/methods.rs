@@ -108,6 +108,7 @@ macro_rules! submission_methods {
         }
 
         /// Begins a task with options: priority, label, expiry, delay, key, tenant or attachments.
+        #[inline]
         pub fn task(&self) -> $crate::submit::TaskBuilder<'_> {
             $crate::submit::TaskBuilder::new(self.as_spawner())
         }

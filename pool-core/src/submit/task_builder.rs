@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::{RepeatError, Spawner, SubmitAsync};
 use crate::parts::Rejected;
-use crate::task::{Attachments, Label, Repeat, Series, Task, TaskHandle, TaskInfo};
+use crate::task::{Attachments, Label, Number, Repeat, Series, Task, TaskHandle, TaskInfo, Time};
 use crate::util::time;
 
 /// The options of one task, from [`task`](Spawner::task). End with any way of submitting.
@@ -122,12 +122,14 @@ impl<'a> TaskBuilder<'a> {
     }
 
     /// See [`Spawner::execute`].
+    #[inline]
     #[track_caller]
     pub fn execute(self, f: impl FnOnce() + Send + 'static) -> Result<(), Rejected> {
         self.execute_task(Task::new(f))
     }
 
     /// See [`Spawner::submit`].
+    #[inline]
     #[track_caller]
     pub fn submit<F, T>(self, f: F) -> Result<TaskHandle<T>, Rejected>
     where
@@ -145,12 +147,14 @@ impl<'a> TaskBuilder<'a> {
     }
 
     /// See [`Spawner::try_execute`].
+    #[inline]
     #[track_caller]
     pub fn try_execute(self, f: impl FnOnce() + Send + 'static) -> Result<(), Rejected> {
         self.try_execute_task(Task::new(f))
     }
 
     /// See [`Spawner::try_submit`].
+    #[inline]
     #[track_caller]
     pub fn try_submit<F, T>(self, f: F) -> Result<TaskHandle<T>, Rejected>
     where
@@ -168,6 +172,7 @@ impl<'a> TaskBuilder<'a> {
     }
 
     /// See [`Spawner::submit_async`].
+    #[inline]
     #[track_caller]
     pub fn submit_async<F, T>(self, f: F) -> SubmitAsync<T>
     where
@@ -207,34 +212,36 @@ impl<'a> TaskBuilder<'a> {
         let series = Series::new(f, repeat, due).ok_or(RepeatError::ZeroPeriod)?;
         let (mut task, handle) = Task::with_work(series, Location::caller());
         let options = task.info.options_mut();
-        (options.due, options.repeats) = (Some(due), true);
+        options.set_time(Time::Due, Some(due));
+        options.set_number(Number::Repeats, 0);
         self.execute_task(task).map(|()| handle).map_err(RepeatError::Rejected)
     }
 
-    #[inline]
+    /// Inlined, so that only the options that the caller has set cost anything.
+    #[inline(always)]
     fn apply(self, mut task: Task) -> Task {
-        let Self {
-            priority, label, key, delay, expire_after, deadline, tenant, attachments, ..
-        } = self;
-        let from_now = |wait| time::after(time::now(), wait);
-        let (due, expiry) =
-            (delay.map(from_now), time::earlier(expire_after.map(from_now), deadline));
-        let has_hints = priority.is_some() || label.is_some() || tenant.is_some();
-        if !has_hints && key.is_none() && due.or(expiry).is_none() && attachments.is_empty() {
-            return task;
+        let (info, from_now) = (&mut task.info, |wait| time::after(time::now(), wait));
+        if let Some(priority) = self.priority {
+            info.options_mut().priority = priority;
         }
-        let options = task.info.options_mut();
-        options.priority = priority.unwrap_or(options.priority);
-        (options.key, options.tenant) = (key.or(options.key), tenant.or(options.tenant));
-        (options.due, options.expiry) = (due.or(options.due), expiry.or(options.expiry));
-        if label.is_some() {
-            options.label = label;
+        if let Some(key) = self.key {
+            info.options_mut().set_number(Number::Key, key);
         }
-        if !attachments.is_empty() {
-            options.attachments.extend(&attachments);
-            options.is_opaque = true;
+        if let Some(tenant) = self.tenant {
+            info.options_mut().set_number(Number::Tenant, tenant);
         }
-        if options.expiry.is_some() {
+        if let Some(delay) = self.delay {
+            info.options_mut().set_time(Time::Due, Some(from_now(delay)));
+        }
+        if self.label.is_some() {
+            info.options_mut().extras_mut().label = self.label;
+        }
+        if !self.attachments.is_empty() {
+            info.options_mut().extras_mut().attachments.extend(&self.attachments);
+            info.options_mut().is_opaque = true;
+        }
+        if let Some(expiry) = time::earlier(self.expire_after.map(from_now), self.deadline) {
+            info.options_mut().set_time(Time::Expiry, Some(expiry));
             task.give_cell();
         }
         task

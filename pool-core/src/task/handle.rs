@@ -165,12 +165,13 @@ impl<T> TaskHandle<T> {
         if self.on_drop == OnDrop::Cancel {
             self.cancel();
         }
-        if stack::is_low() {
-            // The result may be another handle, whose result is another.
+        if !stack::is_low() {
+            self.cell.detach();
+        } else if !self.cell.header().state().is_scoped() {
+            // The result may be another handle, whose result is another. One that borrows must not
+            // be dropped late, and is left to its scope.
             let job = self.share_job();
             stack::flatten(move || job.detach());
-        } else {
-            self.cell.detach();
         }
     }
 

@@ -8,6 +8,7 @@ use std::time::Instant;
 
 use super::attachments::Attachments;
 use super::label::Label;
+use super::options::{Number, Options, Time};
 use crate::context;
 use crate::util::memory::Counted;
 use crate::util::time;
@@ -19,31 +20,6 @@ pub struct TaskInfo {
     pub(super) location: &'static Location<'static>,
     /// Absent on most tasks, which keeps them small and free of allocation (promise 10).
     pub(super) options: Option<Counted<Options>>,
-}
-
-#[derive(Clone, Default)]
-pub(crate) struct Options {
-    pub(crate) priority: i32,
-    pub(crate) label: Option<Label>,
-    pub(crate) key: Option<u64>,
-    pub(crate) tenant: Option<u64>,
-    pub(crate) due: Option<Instant>,
-    pub(crate) expiry: Option<Instant>,
-    pub(crate) repeats: bool,
-    /// Its submitter has attached something, which only the queue can interpret.
-    pub(crate) is_opaque: bool,
-    pub(super) queued_at: Option<Instant>,
-    pub(super) is_shed: bool,
-    pub(super) place: Option<u32>,
-    submitted_at: Option<Instant>,
-    pub(crate) attachments: Attachments,
-}
-
-impl Options {
-    /// Whether only the queue can say when the task may start.
-    pub(super) fn is_ordered(&self) -> bool {
-        self.key.is_some() || self.due.is_some()
-    }
 }
 
 impl TaskInfo {
@@ -61,7 +37,7 @@ impl TaskInfo {
 
     /// The task's label.
     pub fn label(&self) -> Option<&str> {
-        self.options.as_ref()?.label.as_ref().map(Label::as_str)
+        self.options.as_ref()?.extras()?.label.as_ref().map(Label::as_str)
     }
 
     /// The index of the worker on which this is called: in the execution hooks, the one that runs
@@ -80,13 +56,13 @@ impl TaskInfo {
     /// The hash of the task's key.
     #[inline]
     pub fn key(&self) -> Option<u64> {
-        self.options.as_ref()?.key
+        self.number(Number::Key)
     }
 
     /// The hash of the task's tenant.
     #[inline]
     pub fn tenant(&self) -> Option<u64> {
-        self.options.as_ref()?.tenant
+        self.number(Number::Tenant)
     }
 
     /// What [`key`](Self::key) and [`tenant`](Self::tenant) give for this value, in this process.
@@ -99,20 +75,22 @@ impl TaskInfo {
     /// The time at which the task expires unless it has started.
     #[inline]
     pub fn expiry(&self) -> Option<Instant> {
-        self.options.as_ref()?.expiry
+        self.time(Time::Expiry)
     }
 
     /// When the task was submitted, if a hook has asked for that with
     /// [`note_submission`](Self::note_submission).
     #[inline]
     pub fn submitted_at(&self) -> Option<Instant> {
-        self.options.as_ref()?.submitted_at
+        self.time(Time::Submitted)
     }
 
     /// For the `submitted` hook: keeps the time. However many hooks ask, the clock is read once.
     #[inline]
     pub fn note_submission(&mut self) {
-        self.options_mut().submitted_at.get_or_insert_with(time::now);
+        if self.submitted_at().is_none() {
+            self.options_mut().set_time(Time::Submitted, Some(time::now()));
+        }
     }
 
     /// A task that is submitted again gets a new time.
@@ -125,50 +103,50 @@ impl TaskInfo {
 
     #[cold]
     fn clear_submitted_at(&mut self) {
-        self.options_mut().submitted_at = None;
+        self.options_mut().set_time(Time::Submitted, None);
     }
 
     /// What a queue last gave to [`Task::set_queued_at`](crate::Task::set_queued_at).
     #[inline]
     pub fn queued_at(&self) -> Option<Instant> {
-        self.options.as_ref()?.queued_at
+        self.time(Time::Queued)
     }
 
     /// In [`remove_spent`](crate::BlockingQueue::remove_spent), what a queue last gave to
     /// [`Task::set_place`](crate::Task::set_place). The task may have left that place since.
     pub fn place(&self) -> Option<u32> {
-        self.options.as_ref()?.place
+        self.number(Number::Place).map(|place| place as u32)
     }
 
     /// The time before which a delayed task must not start.
     #[inline]
     pub fn due(&self) -> Option<Instant> {
-        self.options.as_ref()?.due
+        self.time(Time::Due)
     }
 
     /// Whether the task is one run of a series.
     #[inline]
     pub fn repeats(&self) -> bool {
-        self.options.as_ref().is_some_and(|options| options.repeats)
+        self.number(Number::Repeats).is_some()
     }
 
     /// Stores a hook's state on the task, in place of any earlier value of that type. Use a type
     /// that is private to the hook.
     #[inline]
     pub fn attach<T: Send + Sync + 'static>(&mut self, value: T) {
-        self.options_mut().attachments.insert(value);
+        self.options_mut().extras_mut().attachments.insert(value);
     }
 
     /// The value of this type that was [attached](Self::attach).
     #[inline]
     pub fn attached<T: Send + Sync + 'static>(&self) -> Option<&T> {
-        self.options.as_ref()?.attachments.get()
+        self.options.as_ref()?.extras()?.attachments.get()
     }
 
     /// The same for tasks that a queue has no reason to tell apart. `None` if there is no telling.
     pub(crate) fn class(&self) -> Option<u64> {
         let Some(options) = &self.options else { return Some(0) };
-        options.key.or(options.tenant).or_else(|| match (options.priority, self.label()) {
+        self.key().or(self.tenant()).or_else(|| match (options.priority, self.label()) {
             _ if options.is_opaque => None,
             (0, None) => Some(0),
             hints => Some(Self::hash_of(hints)),
@@ -181,9 +159,10 @@ impl TaskInfo {
         self.options.as_ref().is_some_and(|options| options.is_shed)
     }
 
+    /// Whether only the queue can say when the task may start.
     #[inline]
     pub(crate) fn is_ordered(&self) -> bool {
-        self.options.as_deref().is_some_and(Options::is_ordered)
+        self.key().is_some() || self.due().is_some()
     }
 
     #[inline]
@@ -193,14 +172,29 @@ impl TaskInfo {
 
     #[inline]
     pub(crate) fn drop_attachments(&mut self) {
-        if self.options.as_ref().is_some_and(|options| !options.attachments.is_empty()) {
-            contain(|| self.options_mut().attachments = Attachments::default());
+        if self
+            .options
+            .as_ref()
+            .and_then(|it| it.extras())
+            .is_some_and(|it| !it.attachments.is_empty())
+        {
+            contain(|| self.options_mut().extras_mut().attachments = Attachments::default());
         }
     }
 
     #[inline]
     pub(crate) fn options_mut(&mut self) -> &mut Options {
         self.options.get_or_insert_with(|| Counted::new(Options::default())).make_mut()
+    }
+
+    #[inline]
+    fn number(&self, kind: Number) -> Option<u64> {
+        self.options.as_ref()?.number(kind)
+    }
+
+    #[inline]
+    fn time(&self, kind: Time) -> Option<Instant> {
+        self.options.as_ref()?.time(kind)
     }
 }
 

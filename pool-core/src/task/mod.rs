@@ -6,6 +6,7 @@ mod closure;
 mod handle;
 mod info;
 mod label;
+mod options;
 mod outcome;
 pub(crate) mod owner;
 mod running;
@@ -22,6 +23,7 @@ pub(crate) use cell::{
 pub use handle::{Cancellation, TaskHandle};
 pub use info::TaskInfo;
 pub(crate) use label::Label;
+pub(crate) use options::{Number, Time};
 pub use outcome::{JoinError, Outcome, Panic};
 pub(crate) use running::with_running;
 pub use series::{MissedTicks, Repeat};
@@ -149,7 +151,7 @@ impl Task {
     /// For queues that wrap another: notes when the task came, for [`TaskInfo::queued_at`].
     #[inline]
     pub fn set_queued_at(&mut self, time: Instant) {
-        self.info.options_mut().queued_at = Some(time);
+        self.info.options_mut().set_time(Time::Queued, Some(time));
     }
 
     /// For queues, which may not drop a task: makes the worker that polls this one skip it, as

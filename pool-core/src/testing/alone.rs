@@ -2,6 +2,7 @@
 
 use super::held_back::keyed;
 use super::subject::{A_FEW, MOST_TASKS, Subject, run_all, serial};
+use crate::task::Number;
 use crate::task::Task;
 
 pub(super) fn starts_empty(subject: Subject) {
@@ -50,7 +51,7 @@ pub(super) fn makes_room_for_a_flooder(subject: Subject) {
     let mut stored = 0;
     for _ in 0..subject.room_for(10 * A_FEW) + A_FEW {
         let mut task = if has_keys { keyed(0)(ledger.task()) } else { ledger.task() };
-        task.info.options_mut().tenant = Some(0);
+        task.info.options_mut().set_number(Number::Tenant, 0);
         let offered = serial(&task);
         match queue.offer(task) {
             Ok(()) => stored += 1,

@@ -5,17 +5,18 @@ use std::time::{Duration, Instant};
 use super::subject::{Subject, run_all, serial};
 use crate::parts::Readiness;
 use crate::task::Task;
+use crate::task::{Number, Time};
 
 pub(super) fn delayed(delay: Duration) -> impl Fn(Task) -> Task + Copy {
     move |mut task| {
-        task.info.options_mut().due = Some(Instant::now() + delay);
+        task.info.options_mut().set_time(Time::Due, Some(Instant::now() + delay));
         task
     }
 }
 
 pub(super) fn keyed(key: u64) -> impl Fn(Task) -> Task + Copy {
     move |mut task| {
-        task.info.options_mut().key = Some(key);
+        task.info.options_mut().set_number(Number::Key, key);
         task
     }
 }

@@ -6,6 +6,7 @@ use std::thread;
 use std::time::Instant;
 
 use crate::parts::{BlockingQueue, Readiness};
+use crate::task::Number;
 use crate::task::{Job, Task, TaskHandle, TaskInfo};
 use crate::util::memory::Counted;
 
@@ -55,7 +56,7 @@ impl Ledger {
     fn mark(&self, mut task: Task) -> Task {
         let serial = self.0.made.fetch_add(1, Relaxed);
         task.info.attach(Serial(serial));
-        task.info.options_mut().tenant = Some(TaskInfo::hash_of(serial));
+        task.info.options_mut().set_number(Number::Tenant, TaskInfo::hash_of(serial));
         task
     }
 

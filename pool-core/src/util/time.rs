@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 const NEVER: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
 
 #[cfg(not(pool_loom))]
+#[inline]
 pub(crate) fn now() -> Instant {
     Instant::now()
 }
@@ -26,6 +27,7 @@ pub(crate) fn has_passed(deadline: Option<Instant>) -> bool {
     deadline.is_some_and(|deadline| deadline <= now())
 }
 
+#[inline]
 pub(crate) fn earlier(a: Option<Instant>, b: Option<Instant>) -> Option<Instant> {
-    a.into_iter().chain(b).min()
+    a.zip(b).map(|(a, b)| a.min(b)).or(a).or(b)
 }

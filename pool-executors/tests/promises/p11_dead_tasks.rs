@@ -264,3 +264,20 @@ fn tasks_that_end_outside_the_queue_have_a_fate_in_the_hooks_and_counters() {
         }
     });
 }
+
+#[test]
+fn tasks_that_die_on_their_way_into_the_queue_leave_no_dead_weight() {
+    no_hang(|| {
+        for queue in bounded(1) {
+            let pool = fixed_on(queue, 1).policy(Block::forever()).build().unwrap();
+            let _busy = occupy(&pool.spawner(), 1);
+            for round in 1..=20 {
+                let together = pool.task().deadline(Instant::now() + BRIEF);
+                let handles = [(); 2].map(|()| together.clone().submit(|| ()).unwrap());
+                assert!(handles.into_iter().all(|handle| handle.join().is_err()));
+                pool.try_submit(|| ()).unwrap().cancel();
+                assert_eq!((pool.stats().expired, pool.stats().queued), (2 * round, 0));
+            }
+        }
+    });
+}

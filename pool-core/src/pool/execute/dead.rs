@@ -102,9 +102,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
 
     /// Inside the gate, so that shutdown does not miss a live task that the queue is moving.
     fn purge_queue(&self) -> Vec<Task> {
-        let purged = self.gate.enter().map(|_inside| self.queue.tell(Q::purge)).unwrap_or_default();
-        self.dead.bury(purged.len());
-        purged
+        self.gate.enter().map(|_inside| self.queue.tell(Q::purge)).unwrap_or_default()
     }
 
     fn drop_purged(&self, purged: Vec<Task>) -> usize {

@@ -3,7 +3,7 @@
 use std::task::{Poll, Waker};
 use std::time::Instant;
 
-use crate::context::PoolId;
+use crate::context::{self, PoolId};
 use crate::parts::{
     Admit, BlockingQueue, Eviction, Hooks, Observe, OnRefusal, Reject, Rejected, Stats, Submit,
     Waiter,
@@ -48,7 +48,8 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Submit for Shared<Q, R, H> {
             } else if !task.bind(self.id(), Binding::Queued) {
                 break Ok(());
             }
-            match self.admit_in_turn(task) {
+            // Making room runs user code, which must not line up behind this waiter.
+            match context::as_callback(self.id(), || self.admit_in_turn(task)) {
                 Err(full) if full.is_saturated() => {
                     task = full.into_task();
                     self.take_out(&task, Binding::Outside);

@@ -105,6 +105,10 @@ impl Counters {
         self.events[event as usize].fetch_add(times, Relaxed);
     }
 
+    pub(crate) fn get(&self, event: Event) -> u64 {
+        self.events[event as usize].load(Relaxed)
+    }
+
     pub(crate) fn reached_size(&self, size: usize) {
         self.largest_pool_size.fetch_max(size, Relaxed);
     }
@@ -112,7 +116,7 @@ impl Counters {
     /// The counters and the queue's length. The rest of the figures are left at their defaults.
     pub(crate) fn read(&self, queue_len: impl Fn() -> usize) -> Stats {
         let (queued, Sum { active, completed, .. }) = self.read_tasks(queue_len);
-        let count = |event: Event| self.events[event as usize].load(Relaxed);
+        let count = |event| self.get(event);
         Stats {
             largest_pool_size: self.largest_pool_size.load(Relaxed),
             active,

@@ -11,7 +11,7 @@ use crate::util::sync::{Mutex, fence_after_update};
 /// How many entries die, on one thread, between two comparisons of the dead with the live.
 const CHECK_INTERVAL: usize = if cfg!(pool_loom) { 2 } else { 64 };
 
-/// No entry has died since the last purge began.
+/// The last purge left no dead entry, and none has died since it began.
 const CLEAN: u8 = 0;
 const DIRTY: u8 = 1;
 const PURGING: u8 = 2;
@@ -59,40 +59,49 @@ impl DeadEntries {
 
     /// How many of a queue's entries are alive.
     pub(crate) fn live_of(&self, len: impl FnOnce() -> usize) -> usize {
+        let dead = self.count();
+        len().saturating_sub(dead)
+    }
+
+    fn count(&self) -> usize {
         let dead = self.lanes.iter().fold(0_usize, |dead, lane| {
             dead.wrapping_add(lane.died.load(Acquire)).wrapping_sub(lane.buried.load(Acquire))
         });
         // An entry can be buried a moment before it is counted.
-        len().saturating_sub(dead.cast_signed().max(0).cast_unsigned())
+        dead.cast_signed().max(0).cast_unsigned()
     }
 
-    /// How many purges have ended.
+    /// How many purges have removed something.
     pub(crate) fn purges(&self) -> usize {
         self.purges.load(Acquire)
     }
 
     /// Returns once every entry that is dead by now has been shown to a purge.
-    pub(crate) fn purge_if_dirty<T: Default>(&self, purge: impl FnOnce() -> T) -> T {
-        if self.state.load(Acquire) == CLEAN { T::default() } else { self.purge(purge) }
+    pub(crate) fn purge_if_dirty<T>(&self, purge: impl FnOnce() -> Vec<T>) -> Vec<T> {
+        if self.state.load(Acquire) == CLEAN { Vec::new() } else { self.purge(purge) }
     }
 
     /// Purges if the dead outnumber the live, which makes its cost constant for each death.
-    pub(crate) fn compact<T: Default>(&self, len: usize, purge: impl FnOnce() -> T) -> T {
+    pub(crate) fn compact<T>(&self, len: usize, purge: impl FnOnce() -> Vec<T>) -> Vec<T> {
         if 2 * self.live_of(|| len) >= len || self.is_compacting.swap(true, Acquire) {
-            return T::default();
+            return Vec::new();
         }
         let purged = self.purge(purge);
         self.is_compacting.store(false, Release);
         purged
     }
 
-    pub(crate) fn purge<T>(&self, purge: impl FnOnce() -> T) -> T {
+    /// Buries what `purge` gives.
+    pub(crate) fn purge<T>(&self, purge: impl FnOnce() -> Vec<T>) -> Vec<T> {
         let _alone = self.purging.lock();
         self.state.swap(PURGING, AcqRel);
         fence_after_update();
         let purged = purge();
-        self.purges.fetch_add(1, Release);
-        let _ = self.state.compare_exchange(PURGING, CLEAN, AcqRel, Acquire);
+        self.bury(purged.len());
+        self.purges.fetch_add(usize::from(!purged.is_empty()), Release);
+        // One that it has not found may still be on its way into the queue.
+        let state = if self.count() == 0 { CLEAN } else { DIRTY };
+        let _ = self.state.compare_exchange(PURGING, state, AcqRel, Acquire);
         purged
     }
 
@@ -125,19 +134,20 @@ mod tests {
     }
 
     #[test]
-    fn a_death_during_a_purge_calls_for_another() {
+    fn a_purge_is_called_for_until_every_dead_entry_is_found() {
         let dead = DeadEntries::default();
-        assert!(!dead.purge_if_dirty(|| true));
+        assert_eq!(dead.purge_if_dirty(|| vec![1]), []);
         dead.add();
-        assert!(dead.purge_if_dirty(|| !dead.add()));
-        assert!(dead.purge_if_dirty(|| true));
-        assert!(!dead.purge_if_dirty(|| true));
+        assert_eq!(dead.purge_if_dirty(Vec::<u8>::new), []);
+        assert_eq!(dead.purge_if_dirty(|| vec![dead.add()]), [false]);
+        assert_eq!(dead.purge_if_dirty(|| vec![2]), [2]);
+        assert_eq!((dead.purge_if_dirty(|| vec![3]), dead.purges()), (vec![], 2));
     }
 
     #[test]
     fn a_queue_is_compacted_only_when_most_of_it_is_dead() {
         let dead = DeadEntries::default();
         assert_eq!((0..128).filter(|_| dead.add()).count(), 2);
-        assert!(!dead.compact(256, || true) && dead.compact(255, || true));
+        assert_eq!([256, 255].map(|len| dead.compact(len, || vec![()]).len()), [0, 1]);
     }
 }

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use super::Worker;
 use crate::parts::{BlockingQueue, Hooks, Readiness, Reject};
-use crate::pool::state::{MainLock, Next};
+use crate::pool::state::{Event, MainLock, Next};
 use crate::task::Finished;
 use crate::util::sync::fence;
 use crate::util::time;
@@ -69,6 +69,9 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Worker<'_, Q, R, H> {
             }
         }
         self.spinner.learn(time::now() - began, wake_up);
+        if wake_up.is_some() {
+            self.spinner.note_refusals(self.pool.counters.get(Event::Rejected));
+        }
         let next = self.handle.take_next().expect("it is still there");
         if let (Alarm::TaskDue(_), Next::Run(_)) = (alarm, &next) {
             // Someone else must lead now.

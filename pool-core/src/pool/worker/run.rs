@@ -6,7 +6,7 @@ use crate::parts::{BlockingQueue, Hooks, Reject, RejectReason};
 use crate::pool::Shared;
 use crate::pool::state::{Event, RunState};
 use crate::task::owner::Owner;
-use crate::task::{Body, Claim, Job, JoinError, Outcome, Ran, Task, TaskInfo, Ticket};
+use crate::task::{Body, Claim, Job, JoinError, Outcome, Ran, Task, TaskInfo, Ticket, Time};
 use crate::util::unwind::{catch, contain, dispose};
 use crate::util::wait::WaitList;
 use crate::util::{stack, time};
@@ -45,7 +45,8 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Worker<'_, Q, R, H> {
                         self.pool.queue.finished(&task.info);
                         self.pool.counters.add(Event::MissedTick, tick.missed);
                         let options = task.info.options_mut();
-                        (options.due, options.expiry) = (Some(tick.due), None);
+                        options.set_time(Time::Due, Some(tick.due));
+                        options.set_time(Time::Expiry, None);
                         let is_cancelled = claim.release(&task.info);
                         self.pool.reschedule(task.take(), is_cancelled);
                     }

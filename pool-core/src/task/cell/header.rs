@@ -10,7 +10,7 @@ use super::state::{Binding, Claimed, Kind, Snapshot, State, Traits};
 use super::waiters::Waiters;
 use crate::context::PoolId;
 use crate::task::TaskInfo;
-use crate::task::info::Options;
+use crate::task::options::{Number, Options, Time};
 use crate::util::memory::Counted;
 use crate::util::sync::{SpinLock, fence_after_update};
 use crate::util::unwind::{contain, dispose};
@@ -88,20 +88,20 @@ impl Header {
         fence_after_update();
         let mut info = self.take_info();
         if let Some(place) = self.place.load(Relaxed).checked_sub(1) {
-            info.options_mut().place = Some(place);
+            info.options_mut().set_number(Number::Place, place.into());
         }
         info
     }
 
     pub(super) fn expiry(&self) -> Option<Instant> {
-        self.waiters.lock().options.as_ref()?.expiry
+        self.waiters.lock().options.as_ref()?.time(Time::Expiry)
     }
 
     /// Fails unless `expiry` still applies. A series sheds it with its first run, and is then open
     /// to claims again.
     pub(super) fn claim_to_expire(&self, expiry: Instant) -> Option<(Claimed, Snapshot)> {
         let waiters = self.waiters.lock();
-        if waiters.options.as_ref()?.expiry == Some(expiry) {
+        if waiters.options.as_ref()?.time(Time::Expiry) == Some(expiry) {
             self.state.claim_to_skip()
         } else {
             None

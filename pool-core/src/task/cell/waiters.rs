@@ -6,7 +6,7 @@ use std::mem;
 use std::sync::Arc;
 use std::task::Waker;
 
-use crate::task::info::Options;
+use crate::task::options::Options;
 use crate::util::memory::Counted;
 use crate::util::wait::Parker;
 

@@ -71,6 +71,8 @@ pub(crate) struct Spinner {
     /// Tasks run since it last found the queue empty.
     streak: u32,
     is_awaited: bool,
+    /// The pool's count of refusals when it last woke, and whether that had risen.
+    refusals: (u64, bool),
 }
 
 /// In rounds: still less than it takes to wake an idle worker.
@@ -78,7 +80,14 @@ const LONGEST_HEAD_START: u32 = 24;
 
 impl Spinner {
     pub(crate) fn new(SpinLimit(most): SpinLimit) -> Self {
-        Self { most, long: LONG, last_gap: Duration::MAX, streak: 0, is_awaited: false }
+        Self {
+            most,
+            long: LONG,
+            last_gap: Duration::MAX,
+            streak: 0,
+            is_awaited: false,
+            refusals: (0, false),
+        }
     }
 
     #[inline]
@@ -91,6 +100,11 @@ impl Spinner {
     #[inline]
     pub(crate) fn set_awaited(&mut self, is_awaited: bool) {
         self.is_awaited |= is_awaited;
+    }
+
+    /// A pool that refuses tasks has submitters who wait for a worker, or will be back soon.
+    pub(crate) fn note_refusals(&mut self, refusals: u64) {
+        self.refusals = (refusals, refusals != self.refusals.0);
     }
 
     /// Takes the whole length of a sleep and, if the thread had to be woken, how long that took.
@@ -120,7 +134,7 @@ impl Spinner {
     }
 
     fn limit(&self) -> Duration {
-        let wanted = match (self.is_awaited, self.is_in_stream()) {
+        let wanted = match (self.is_awaited || self.refusals.1, self.is_in_stream()) {
             (true, _) => self.long,
             (false, true) => LONG,
             (false, false) => SHORT,
@@ -161,6 +175,16 @@ mod tests {
     fn a_worker_that_nobody_waits_for_spins_only_for_tasks_that_are_right_behind() {
         assert!(after_a_sleep(1, 30, false).pays());
         assert!(!after_a_sleep(10, 30, false).pays());
+    }
+
+    #[test]
+    fn a_worker_counts_as_awaited_while_its_pool_keeps_refusing_tasks() {
+        let mut spinner = after_a_sleep(10, 30, false);
+        let pays = [1, 2, 2].map(|refusals| {
+            spinner.note_refusals(refusals);
+            spinner.pays()
+        });
+        assert_eq!(pays, [true, true, false]);
     }
 
     #[test]

@@ -203,12 +203,14 @@ impl Line {
         self.to_wake.extend(self.waiters.values_mut().filter_map(|waiter| waiter.waker.take()));
     }
 
-    pub(super) fn forget_alarm(&mut self) {
-        self.alarm = None;
+    pub(super) fn forget_alarm(&mut self, now: Instant) {
+        self.alarm.take_if(|alarm| *alarm <= now);
     }
 
     /// Wakes whoever should try now.
     pub(super) fn advance(&mut self, vacancy: Vacancy, now: Instant) {
+        // It has not rung if the clock's thread could not be started.
+        self.forget_alarm(now);
         if self.sweep_at.is_some_and(|time| time <= now) {
             self.sweep();
         }

@@ -101,3 +101,12 @@ fn every_class_tries_once_after_room_has_appeared_and_then_all_sleep() {
     (1..=3).for_each(|number| scene.fail(number, ONE_SLOT));
     assert_eq!(scene.after(100 * SWEEP_PAUSE, ONE_SLOT), []);
 }
+
+#[test]
+fn an_alarm_that_never_rang_does_not_keep_the_next_from_being_set() {
+    let mut scene = Scene::of([0; 3]);
+    for _ in 0..2 {
+        scene.after(SHORT_GRACE, IDLE_WORKER);
+        assert_eq!(scene.line.take_duties().1, Some(scene.now + SHORT_GRACE));
+    }
+}
