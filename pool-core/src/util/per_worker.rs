@@ -43,7 +43,7 @@ impl<T> PerWorker<T> {
     {
         assert!(index < CAPACITY, "{index} is no worker's index");
         let block = (index + 1).ilog2() as usize;
-        let entries = self.blocks[block].get().map_or_else(|| self.fill(block), |entries| entries);
+        let entries = self.blocks[block].get().map_or_else(|| self.fill(block), Box::as_ref);
         &entries[index + 1 - (1 << block)]
     }
 

@@ -203,14 +203,15 @@ impl Line {
         self.to_wake.extend(self.waiters.values_mut().filter_map(|waiter| waiter.waker.take()));
     }
 
-    pub(super) fn forget_alarm(&mut self, now: Instant) {
-        self.alarm.take_if(|alarm| *alarm <= now);
+    /// Even a later one, since the clock keeps only the earliest that it has been asked for.
+    pub(super) fn forget_alarm(&mut self) {
+        self.alarm = None;
     }
 
     /// Wakes whoever should try now.
     pub(super) fn advance(&mut self, vacancy: Vacancy, now: Instant) {
         // It has not rung if the clock's thread could not be started.
-        self.forget_alarm(now);
+        self.alarm.take_if(|alarm| *alarm <= now);
         if self.sweep_at.is_some_and(|time| time <= now) {
             self.sweep();
         }

@@ -115,7 +115,7 @@ impl Room {
     }
 
     pub(crate) fn alarm_rang(&self, pool: &impl Space) {
-        self.update(pool, |line| line.forget_alarm(time::now()));
+        self.update(pool, Line::forget_alarm);
     }
 
     /// Gives every waiter its turn, now and from now on.

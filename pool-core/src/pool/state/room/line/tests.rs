@@ -110,3 +110,14 @@ fn an_alarm_that_never_rang_does_not_keep_the_next_from_being_set() {
         assert_eq!(scene.line.take_duties().1, Some(scene.now + SHORT_GRACE));
     }
 }
+
+#[test]
+fn an_alarm_that_rings_late_has_the_next_one_set_again() {
+    let mut scene = Scene::of([0; 3]);
+    scene.after(Duration::ZERO, IDLE_WORKER);
+    scene.after(SHORT_GRACE, IDLE_WORKER);
+    let next = scene.line.take_duties().1;
+    scene.line.forget_alarm();
+    scene.after(Duration::ZERO, IDLE_WORKER);
+    assert!(next.is_some() && scene.line.take_duties().1 == next);
+}
