@@ -94,7 +94,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Begin for Builder<Q, R, H> {
     }
 }
 
-/// Makes the sleepers' sleep a long one, after which they do not spin.
+/// Makes the idle workers' sleep a long one, after which they do not spin.
 pub(crate) fn let_a_moment_pass() {
     clock::advance(Duration::from_secs(1));
 }

@@ -1,4 +1,4 @@
-//! One sleeper keeps the time for a delay queue, and no due task waits (promises 4 and 8).
+//! One idle worker keeps the time for a delay queue, and no due task waits (promises 4 and 8).
 
 use std::time::Duration;
 
@@ -142,7 +142,7 @@ fn a_series_that_is_cancelled_around_a_run_ends() {
 
 #[test]
 fn a_series_that_has_started_does_not_expire() {
-    explore(2, || {
+    explore(3, || {
         let pool = sized(Timers::default(), 1, 1).asleep();
         let runs = Count::default();
         let series = pool.task().expire_after(SOON);

@@ -38,7 +38,7 @@ fn a_task_offered_as_the_worker_starts_runs() {
 }
 
 #[test]
-fn a_searcher_wakes_the_next_sleeper_before_it_blocks() {
+fn a_searcher_wakes_the_next_worker_before_it_blocks() {
     explore(2, || {
         let pool = sized(Fifo::unbounded(), 2, 2).asleep();
         let_a_moment_pass();
@@ -48,7 +48,7 @@ fn a_searcher_wakes_the_next_sleeper_before_it_blocks() {
 }
 
 #[test]
-fn a_spinner_wakes_the_next_sleeper_before_it_blocks() {
+fn a_spinner_wakes_the_next_worker_before_it_blocks() {
     explore(1, || {
         let pool = sized(Fifo::unbounded(), 2, 2).asleep();
         occupy(&pool).count_down();
@@ -58,7 +58,7 @@ fn a_spinner_wakes_the_next_sleeper_before_it_blocks() {
 }
 
 #[test]
-fn the_wake_chain_reaches_a_third_sleeper() {
+fn the_wake_chain_reaches_a_third_worker() {
     explore(1, || {
         let pool = sized(Fifo::unbounded(), 3, 3).asleep();
         run_together(&pool, 3);
@@ -67,7 +67,7 @@ fn the_wake_chain_reaches_a_third_sleeper() {
 }
 
 #[test]
-fn two_submitters_get_a_sleeper_each() {
+fn two_submitters_get_an_idle_worker_each() {
     explore(1, || {
         let pool = sized(Fifo::unbounded(), 2, 2).asleep();
         let met = Latch::new(2);
