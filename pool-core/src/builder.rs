@@ -144,8 +144,8 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Builder<Q, R, H> {
         self
     }
 
-    /// The longest that a worker or a joiner spins before it sleeps. Zero turns off all spinning on
-    /// this pool, which saves CPU, and makes a submit-and-join cost two sleeps.
+    /// The longest that a worker, a joiner or a blocked submitter spins before it sleeps. Zero turns
+    /// that off, which saves CPU, and makes a submit-and-join cost two sleeps.
     ///
     /// By default a worker spins for 2 µs, for 10 µs behind a stream of tasks, and for up to 60 µs
     /// when somebody is waiting for it, and only while that has been paying off. A lock-free queue

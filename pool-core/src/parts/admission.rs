@@ -59,6 +59,9 @@ pub(crate) trait Admit: Submit {
 
     fn queue_capacity(&self) -> Option<usize>;
 
+    /// Watches for a worker to become idle, for a few microseconds at most.
+    fn spin_for_worker(&self) -> bool;
+
     /// Another try for a refused task, without hooks, counters or policy.
     fn retry(&self, task: Task, has_made_room: bool) -> Result<(), Rejected>;
 
@@ -101,28 +104,35 @@ impl<'a> Admission<'a> {
     pub fn admit_within(&self, mut task: Task, timeout: Duration) -> Result<(), Rejected> {
         let deadline = time::earlier(time::deadline(timeout), self.deadline);
         let may_wait = !context::is_inside(self.pool.id());
-        for yields_left in (0..=if may_wait { self.yields() } else { 0 }).rev() {
+        for pauses in 0.. {
             match self.try_admit(task) {
                 Err(full) if full.is_saturated() => task = full.into_task(),
                 result => return result,
             }
-            if yields_left > 0 {
-                thread::yield_now();
+            if !may_wait {
+                return Err(Rejected::new(task, RejectReason::WouldDeadlock));
+            } else if !self.pause(pauses) {
+                break;
             }
         }
-        if may_wait {
-            self.wait(task, deadline)
-        } else {
-            Err(Rejected::new(task, RejectReason::WouldDeadlock))
-        }
+        self.wait(task, deadline)
     }
 
+    /// Waits without sleeping, where that is cheaper, and says whether to try again.
+    ///
     /// Behind a long queue, a submitter lets the workers have its core a few times. They free many
     /// slots meanwhile, which is far cheaper than being woken for each. Behind a short one, they
     /// would run dry while a yield cost it a time slice.
-    fn yields(&self) -> u32 {
+    fn pause(&self, pauses: u32) -> bool {
         const LONG_QUEUE: usize = 64;
-        if self.pool.queue_capacity() >= Some(LONG_QUEUE) { 4 } else { 0 }
+        match self.pool.queue_capacity() {
+            Some(0) => pauses == 0 && self.pool.spin_for_worker(),
+            Some(LONG_QUEUE..) if pauses < 4 => {
+                thread::yield_now();
+                true
+            }
+            _ => false,
+        }
     }
 
     fn wait(&self, task: Task, deadline: Option<Instant>) -> Result<(), Rejected> {

@@ -4,7 +4,7 @@
 use std::cell::Cell;
 use std::ffi::{c_char, c_int, c_void};
 use std::sync::LazyLock;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use std::{mem, ptr};
 
 use crate::support::*;
@@ -47,6 +47,20 @@ fn neither_submitter_nor_worker_reads_the_clock_for_a_task() {
             assert_eq!(READS.get(), submitter_before);
             gate.open();
             assert_eq!(worker_after.join().unwrap(), worker_before.join().unwrap());
+        }
+    });
+}
+
+#[test]
+fn at_a_spin_limit_of_zero_a_joiner_goes_straight_to_sleep() {
+    no_hang(|| {
+        let pool = pool_executors::single().spin_limit(Duration::ZERO).build().unwrap();
+        let nap = || pool.submit(|| std::thread::sleep(Duration::from_millis(1))).unwrap();
+        // A spin watches the clock, and a sleep reads it once, to time the wake-up.
+        for handle in [nap(), nap(), nap()] {
+            let before = READS.get();
+            handle.join().unwrap();
+            assert!(READS.get() - before <= 1, "{} reads", READS.get() - before);
         }
     });
 }

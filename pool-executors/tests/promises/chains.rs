@@ -127,3 +127,34 @@ fn a_chain_of_tasks_without_handles_is_dropped() {
         assert_eq!(drops.get(), LINKS);
     });
 }
+
+/// Calls `code` in the last quarter of a stack of 1 MiB.
+fn on_a_low_stack(code: impl FnOnce() + Send) {
+    fn descend(top: usize, code: impl FnOnce()) {
+        let frame = std::hint::black_box([0_u8; 4096]);
+        if top - frame.as_ptr().addr() < 800 * 1024 {
+            descend(top, code)
+        } else {
+            code()
+        }
+        std::hint::black_box(&frame);
+    }
+    let start = || descend(std::ptr::from_ref(&std::hint::black_box(0_u8)).addr(), code);
+    std::thread::scope(|threads| {
+        std::thread::Builder::new().stack_size(1 << 20).spawn_scoped(threads, start).unwrap();
+    });
+}
+
+#[test]
+fn a_scoped_result_whose_handle_is_dropped_on_a_low_stack_is_left_to_its_scope() {
+    no_hang(|| {
+        let (pool, drops) = (single().build().unwrap(), Count::new());
+        pool.scope(|scope| {
+            let finished = scope.submit(|| drops.on_drop()).unwrap();
+            assert!(finished.wait_timeout(PATIENCE));
+            on_a_low_stack(|| drop(finished));
+            assert_eq!(drops.get(), 0);
+        });
+        assert_eq!(drops.get(), 1);
+    });
+}

@@ -6,8 +6,8 @@ use std::thread;
 
 use futures_lite::future::block_on;
 use pool_executors::{
-    ArrayQueue, Block, BlockingQueue, KeyedQueue, LinkedQueue, Spawner, SubmitAsync, Task, cached,
-    fixed, single,
+    ArrayQueue, Block, BlockingQueue, KeyedQueue, LinkedQueue, RejectReason, Spawner, SubmitAsync,
+    Task, cached, fixed, single,
 };
 
 use crate::kit::*;
@@ -156,6 +156,23 @@ fn a_free_key_gets_the_idle_worker_behind_a_waiter_whose_key_is_busy() {
             free.join().unwrap().unwrap();
             stuck.open();
         });
+    });
+}
+
+#[test]
+fn code_that_a_waiter_runs_to_make_room_does_not_line_up_behind_it() {
+    no_hang(|| {
+        let pool = single().queue(ArrayQueue::new(1)).policy(Block::forever()).build().unwrap();
+        let (_busy, own, answers) = (occupy(&pool.spawner(), 1), pool.spawner(), Log::new());
+        let log = answers.clone();
+        let resubmit = OnDrop::new(move || log.push(own.execute(|| ()).map_err(|no| no.reason())));
+        // The attachment stays in the dead entry, until the waiter's try purges that.
+        let victim = pool.task().attach(resubmit).submit(|| ()).unwrap();
+        let mut waiter = set_aside(pool.submit_async(|| ()));
+        thread::sleep(2 * BRIEF);
+        victim.cancel();
+        assert!(poll_once(&mut waiter, Waker::noop()).is_ready());
+        assert_eq!(answers.events(), [Err(RejectReason::WouldDeadlock)]);
     });
 }
 

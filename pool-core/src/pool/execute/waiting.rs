@@ -83,6 +83,10 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Admit for Shared<Q, R, H> {
         self.queue.capacity()
     }
 
+    fn spin_for_worker(&self) -> bool {
+        self.room.waiting() == 0 && self.spin_limit.spin_until(|| self.workers.idle().available > 0)
+    }
+
     fn retry(&self, task: Task, has_made_room: bool) -> Result<(), Rejected> {
         if !task.bind(self.id(), Binding::Queued) {
             return Ok(());

@@ -15,7 +15,7 @@ const LONGEST: Duration = Duration::from_micros(60);
 
 const PAUSES_PER_ROUND: u32 = 16;
 
-/// The longest that a pool's workers and joiners may spin.
+/// The longest that a pool's workers, joiners and submitters may spin.
 #[derive(Clone, Copy)]
 pub(crate) struct SpinLimit(Duration);
 
