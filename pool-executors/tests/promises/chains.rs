@@ -128,11 +128,11 @@ fn a_chain_of_tasks_without_handles_is_dropped() {
     });
 }
 
-/// Calls `code` in the last quarter of a stack of 1 MiB.
+/// Calls `code` in the last quarter of a stack, too large for glibc to have a larger one cached.
 fn on_a_low_stack(code: impl FnOnce() + Send) {
     fn descend(top: usize, code: impl FnOnce()) {
         let frame = std::hint::black_box([0_u8; 4096]);
-        if top - frame.as_ptr().addr() < 800 * 1024 {
+        if top - frame.as_ptr().addr() < 52 << 20 {
             descend(top, code)
         } else {
             code()
@@ -141,7 +141,7 @@ fn on_a_low_stack(code: impl FnOnce() + Send) {
     }
     let start = || descend(std::ptr::from_ref(&std::hint::black_box(0_u8)).addr(), code);
     std::thread::scope(|threads| {
-        std::thread::Builder::new().stack_size(1 << 20).spawn_scoped(threads, start).unwrap();
+        std::thread::Builder::new().stack_size(64 << 20).spawn_scoped(threads, start).unwrap();
     });
 }
 
