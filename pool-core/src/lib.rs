@@ -109,3 +109,4 @@ pub use task::{
 pub use util::per_worker::PerWorker;
 #[cfg(pool_loom)]
 pub use util::sync::simulated::clock;
+pub use util::worker_local::WorkerLocal;

@@ -1,8 +1,9 @@
 //! Workers that each keep one resource, such as a connection, for all their tasks.
 
-use std::cell::RefCell;
 use std::thread;
 use std::time::Duration;
+
+use pool_executors::WorkerLocal;
 
 struct Connection {
     owner: String,
@@ -30,18 +31,14 @@ impl Drop for Connection {
     }
 }
 
-thread_local! {
-    /// Opened by a worker's first task, and closed when its thread ends. It needs no lock.
-    static CONNECTION: RefCell<Connection> = RefCell::new(Connection::open());
-}
-
 fn main() -> anyhow::Result<()> {
-    // A task that joined another while it held the connection must not have that one run inside it.
-    let pool = pool_executors::fixed(3).name("db").inline_joins(false).build()?;
-    let squares = pool.map(1..=100, |number| CONNECTION.with_borrow_mut(|db| db.square(number)));
+    let pool = pool_executors::fixed(3).name("db").build()?;
+    // Opened by a worker's first task, and closed when that worker leaves. It needs no lock.
+    let connection = WorkerLocal::new(Connection::open);
+    let squares = pool.map(1..=100, move |number| connection.with(|db| db.square(number)));
     println!("the sum of 100 queries is {}", squares.sum::<Result<u64, _>>()?);
 
     pool.close();
-    println!("close has joined the threads, so every connection is closed");
+    println!("the workers have left, so every connection is closed");
     Ok(())
 }

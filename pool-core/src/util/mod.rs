@@ -8,3 +8,4 @@ pub(crate) mod sync;
 pub(crate) mod time;
 pub(crate) mod unwind;
 pub(crate) mod wait;
+pub(crate) mod worker_local;

@@ -21,3 +21,4 @@ mod spawners;
 mod support;
 mod task_sets;
 mod timers;
+mod worker_local;

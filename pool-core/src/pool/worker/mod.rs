@@ -14,6 +14,7 @@ use crate::parts::{BlockingQueue, Hooks, Readiness, Reject};
 use crate::task::{Finished, Task, TaskInfo, owner};
 use crate::util::unwind::contain;
 use crate::util::wait::Spinner;
+use crate::util::worker_local;
 use idle::Sleep;
 
 /// What only the worker's own thread knows.
@@ -51,6 +52,7 @@ impl<'a, Q: BlockingQueue, R: Reject, H: Hooks> Worker<'a, Q, R, H> {
             });
         });
         contain(|| pool.hooks.worker_stopped());
+        worker_local::drop_values();
     }
 
     fn run_worker(&mut self) {
