@@ -2,7 +2,7 @@
 //!
 //! Stopping is cooperative: [`TaskHandle::cancel`](crate::TaskHandle::cancel) and
 //! [`Executor::shutdown_now`](crate::Executor::shutdown_now) raise a flag, and a long task looks at
-//! it.
+//! it, or has a blocking call interrupted through [`on_cancel`].
 //!
 //! ```
 //! use std::{sync::mpsc, time::Duration};
@@ -27,6 +27,7 @@ use std::task::Waker;
 use std::time::Duration;
 
 use crate::context;
+pub use crate::task::CancelGuard;
 use crate::task::owner::{self, Owner};
 use crate::task::{Header, with_running};
 use crate::util::time;
@@ -45,6 +46,35 @@ pub fn worker_index() -> Option<usize> {
 pub fn is_cancelled() -> bool {
     with_running(|task| task.is_some_and(|task| task.state().is_stop_requested()))
         || owner::with_current(|pool| pool.is_stopped()) == Some(true)
+}
+
+/// Calls `f` when [`is_cancelled`] becomes true, or at once if it is, so that a call which cannot
+/// look at that flag can be interrupted: a query, a read from a socket, a child process.
+///
+/// `f` runs at most once, on the thread that cancels, so it should be brief. Its panic is contained.
+/// Once the guard has been dropped, `f` is not running and never will, so it cannot interrupt the
+/// worker's next task. That drop may wait for `f`: do not hold a lock there that `f` takes. Outside
+/// a task, `f` is never called.
+///
+/// ```
+/// use std::sync::mpsc;
+/// use pool_core::current;
+///
+/// let pool = pool_executors::single().build()?;
+/// let (started, has_started) = mpsc::channel();
+/// let reader = pool.submit(move || {
+///     let (interrupt, input) = mpsc::channel();
+///     let _guard = current::on_cancel(move || interrupt.send("interrupted").unwrap());
+///     started.send(()).unwrap();
+///     input.recv()
+/// })?;
+/// has_started.recv()?;
+/// reader.cancel();
+/// assert_eq!(reader.join()?, Ok("interrupted"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn on_cancel(f: impl FnOnce() + Send + 'static) -> CancelGuard {
+    CancelGuard::arm(Box::new(f))
 }
 
 /// Sleeps for `duration`, or until [`is_cancelled`] becomes true.

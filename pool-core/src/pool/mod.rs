@@ -58,7 +58,7 @@ pub(crate) struct Shared<Q, R, H> {
     dead: DeadEntries,
     clock: Clock,
     room: Room,
-    /// Tasks in `current::sleep`.
+    /// Tasks in `current::sleep`, or with an `on_cancel`.
     sleeping_tasks: WaitList,
 }
 

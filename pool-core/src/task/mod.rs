@@ -6,6 +6,7 @@ mod closure;
 mod handle;
 mod info;
 mod label;
+mod on_cancel;
 mod options;
 mod outcome;
 pub(crate) mod owner;
@@ -23,6 +24,7 @@ pub(crate) use cell::{
 pub use handle::{Cancellation, TaskHandle};
 pub use info::TaskInfo;
 pub(crate) use label::Label;
+pub use on_cancel::CancelGuard;
 pub(crate) use options::{Number, Time};
 pub use outcome::{JoinError, Outcome, Panic};
 pub(crate) use running::with_running;

@@ -28,7 +28,7 @@ pub(crate) trait Owner: Send + Sync {
     /// Whether `shutdown_now` has been called.
     fn is_stopped(&self) -> bool;
 
-    /// Woken by `shutdown_now`.
+    /// Those in `current::sleep` or with an `on_cancel`. Woken by `shutdown_now`.
     fn sleeping_tasks(&self) -> &WaitList;
 }
 

@@ -13,6 +13,7 @@ mod keys;
 mod locations;
 mod map;
 mod nested_joins;
+mod on_cancel;
 mod scope_faults;
 mod scopes;
 mod series;

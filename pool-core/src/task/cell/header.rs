@@ -22,7 +22,7 @@ pub(crate) struct Header {
     location: &'static Location<'static>,
     /// Where its queue has the task, plus one; or zero.
     place: AtomicU32,
-    waiters: SpinLock<Waiters>,
+    pub(super) waiters: SpinLock<Waiters>,
 }
 
 impl Header {

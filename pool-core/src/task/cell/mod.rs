@@ -108,6 +108,7 @@ impl dyn Job {
             return Cancellation::Finished;
         }
         job.header().wake_watchers();
+        job.header().wake_stop_wakers();
         Cancellation::Running
     }
 

@@ -6,6 +6,7 @@ use std::mem;
 use std::sync::Arc;
 use std::task::Waker;
 
+use super::Header;
 use crate::task::options::Options;
 use crate::util::memory::Counted;
 use crate::util::wait::Parker;
@@ -31,6 +32,8 @@ pub(super) enum Wakers {
 pub(super) struct Several {
     future: Option<Waker>,
     threads: Vec<Arc<Parker>>,
+    /// Of `current::on_cancel`. They are woken by a stop request, and not by settling.
+    on_stop: Vec<Waker>,
 }
 
 impl Waiters {
@@ -72,15 +75,44 @@ impl Waiters {
         mem::take(&mut self.wakers)
     }
 
+    fn if_several(&mut self) -> Option<&mut Several> {
+        if let Wakers::Several(several) = &mut self.wakers { Some(several) } else { None }
+    }
+
     fn several(&mut self) -> &mut Several {
         self.wakers = Wakers::Several(match self.take_wakers() {
             Wakers::None => Box::default(),
-            Wakers::Future(waker) => Box::new(Several { future: Some(waker), threads: Vec::new() }),
-            Wakers::Thread(parker) => Box::new(Several { future: None, threads: vec![parker] }),
+            Wakers::Future(waker) => {
+                Box::new(Several { future: Some(waker), ..Several::default() })
+            }
+            Wakers::Thread(parker) => {
+                Box::new(Several { threads: vec![parker], ..Several::default() })
+            }
             Wakers::Several(several) => several,
         });
         let Wakers::Several(several) = &mut self.wakers else { unreachable!() };
         several
+    }
+}
+
+/// Hearing of a stop request.
+impl Header {
+    /// Says whether it is too late for the waker, because the request has come already.
+    #[must_use]
+    pub(in crate::task) fn add_stop_waker(&self, waker: Waker) -> bool {
+        self.waiters.lock().several().on_stop.push(waker);
+        self.state().is_stop_requested()
+    }
+
+    pub(in crate::task) fn remove_stop_waker(&self, waker: &Waker) {
+        if let Some(several) = self.waiters.lock().if_several() {
+            several.on_stop.retain(|other| other.data() != waker.data());
+        }
+    }
+
+    pub(super) fn wake_stop_wakers(&self) {
+        let wakers = self.waiters.lock().if_several().map(|all| mem::take(&mut all.on_stop));
+        wakers.into_iter().flatten().for_each(Waker::wake);
     }
 }
 
