@@ -28,7 +28,8 @@
 //! | --- | --- |
 //! | `config` | `Registry`: pools from a TOML file that can be reloaded |
 //! | `latency` | the `Latency` hook |
-//! | `metrics` | the `Metrics` hook |
+//! | `metrics` | the `Metrics` hook, for recorders on `metrics` 0.25 |
+//! | `metrics-0-24` | the same, for those on 0.24 |
 //! | `tracing` | the `Tracing` hook |
 //! | `testing` | the `testing` module, which checks a queue of your own |
 #![forbid(unsafe_code)]

@@ -47,6 +47,24 @@ impl Latency {
         self.merge(|recorded| &recorded.run_time)
     }
 
+    /// Forgets the times so far, as after a warm-up or a report.
+    ///
+    /// ```
+    /// let latency = pool_hooks::Latency::new();
+    /// let pool = pool_executors::fixed(2).hooks(latency.clone()).build()?;
+    /// pool.submit(|| ())?.join()?;
+    /// latency.reset();
+    /// assert_eq!(latency.run_time().count(), 0);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn reset(&self) {
+        for recorded in self.0.iter() {
+            let mut recorded = lock(recorded);
+            recorded.queue_time.0.reset();
+            recorded.run_time.0.reset();
+        }
+    }
+
     fn merge(&self, part: fn(&Recorded) -> &Percentiles) -> Percentiles {
         let mut all = Percentiles::default();
         for recorded in self.0.iter() {

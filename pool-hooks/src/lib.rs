@@ -8,18 +8,18 @@
 //! | [`Pause`] | | holds tasks back |
 //! | [`Watchdog`] | | reports long tasks and standing backlogs, and lists what is running |
 //! | `Latency` | `latency` | keeps percentiles of queue time and run time |
-//! | `Metrics` | `metrics` | publishes the pool's figures through the `metrics` crate |
+//! | `Metrics` | `metrics` or `metrics-0-24` | publishes the pool's figures through the `metrics` crate |
 //! | `Tracing` | `tracing` | runs each task inside its submitter's span |
 #![forbid(unsafe_code)]
 
 #[cfg(feature = "latency")]
 mod latency;
 mod lock;
-#[cfg(feature = "metrics")]
+#[cfg(any(feature = "metrics", feature = "metrics-0-24"))]
 mod metrics;
 mod pause;
 mod sampler;
-#[cfg(any(feature = "latency", feature = "metrics"))]
+#[cfg(any(feature = "latency", feature = "metrics", feature = "metrics-0-24"))]
 mod stopwatch;
 #[cfg(feature = "tracing")]
 mod tracing;
@@ -27,7 +27,7 @@ mod watchdog;
 
 #[cfg(feature = "latency")]
 pub use latency::{Latency, Percentiles};
-#[cfg(feature = "metrics")]
+#[cfg(any(feature = "metrics", feature = "metrics-0-24"))]
 pub use metrics::Metrics;
 pub use pause::Pause;
 #[cfg(feature = "tracing")]

@@ -1,4 +1,4 @@
-//! Locking without poisoning: no user code runs under a hook's lock.
+//! Locking without poisoning: a panic leaves nothing half done under a hook's lock.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -8,6 +8,8 @@ use pool_core::TaskInfo;
 pub(crate) struct Times {
     pub(crate) queued: Duration,
     pub(crate) ran: Duration,
+    #[cfg(any(feature = "metrics", feature = "metrics-0-24"))]
+    pub(crate) ended: Instant,
 }
 
 thread_local! {
@@ -28,5 +30,10 @@ pub(crate) fn stop(task: &TaskInfo) -> Times {
     let started = STARTS.with_borrow_mut(Vec::pop).unwrap_or(ended);
     let submitted = task.submitted_at();
     let ready = submitted.max(task.due()).unwrap_or(started);
-    Times { queued: started - ready, ran: ended - started }
+    Times {
+        queued: started - ready,
+        ran: ended - started,
+        #[cfg(any(feature = "metrics", feature = "metrics-0-24"))]
+        ended,
+    }
 }

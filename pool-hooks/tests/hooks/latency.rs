@@ -69,3 +69,18 @@ fn latency_merges_the_records_of_workers_that_have_left() {
         assert_eq!((latency.queue_time().count(), latency.run_time().count()), (8, 8));
     });
 }
+
+#[test]
+fn reset_forgets_every_workers_times_and_recording_goes_on() {
+    no_hang(|| {
+        let latency = Latency::new();
+        let pool = fixed(3).hooks(latency.clone()).build().unwrap();
+        meet(&pool.spawner(), 3);
+        let before = latency.run_time();
+        latency.reset();
+        assert_eq!((latency.queue_time().count(), latency.run_time().count()), (0, 0));
+        assert_eq!(latency.run_time().percentile(100.0), Duration::ZERO);
+        pool.submit(|| ()).unwrap().join().unwrap();
+        assert_eq!((before.count(), latency.run_time().count()), (3, 1));
+    });
+}

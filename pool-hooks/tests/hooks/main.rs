@@ -2,6 +2,7 @@
 
 #[path = "../../../pool-executors/tests/kit/mod.rs"]
 mod kit;
+mod labels;
 mod latency;
 mod metrics;
 mod pause;

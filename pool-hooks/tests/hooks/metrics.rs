@@ -1,5 +1,6 @@
 //! `Metrics`.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::sync::Arc;
 use std::thread::{self, sleep};
@@ -286,4 +287,43 @@ fn a_name_with_quotes_and_newlines_stays_one_label() {
     let scraper = Scraper::new();
     let _pool = scraper.build(fixed(4).name("a\"b\nc").hooks(Metrics::new()));
     assert_eq!(scraper.value(r#"a\"b\nc"#, "pool_core_threads"), 4.0);
+}
+
+#[test]
+fn the_newest_live_pool_of_a_name_sets_its_gauges() {
+    no_hang(|| {
+        let (scraper, elsewhere) = (Scraper::new(), Scraper::new());
+        let hooks = [(); 3].map(|()| Metrics::new());
+        let [oldest, old, new] =
+            [0, 1, 2].map(|i| scraper.build(fixed(i + 1).name("p").hooks(hooks[i].clone())));
+        let _namesake = elsewhere.build(fixed(9).name("p").hooks(Metrics::new()));
+        let owner = || {
+            hooks.iter().rev().for_each(Metrics::refresh);
+            scraper.value("p", "pool_core_threads")
+        };
+        assert_eq!(owner(), 3.0);
+        old.close();
+        assert_eq!(owner(), 3.0);
+        new.close();
+        assert_eq!(owner(), 1.0);
+        drop(oldest);
+    });
+}
+
+#[test]
+fn a_recorder_on_metrics_0_24_gets_what_one_on_0_25_does() {
+    no_hang(|| {
+        let older = prometheus_0_18::PrometheusBuilder::new().build_recorder();
+        let scraper = Scraper::new();
+        metrics_0_24::with_local_recorder(&older, || {
+            let pool = scraper.build(fixed(2).name("p").hooks(Metrics::new().by_label()));
+            let submit = || pool.task().label("a").submit(|| ()).unwrap();
+            metrics::with_local_recorder(&scraper.0, submit).join().unwrap();
+        });
+        let lines = |text: String| -> BTreeSet<_> {
+            text.lines().filter(|line| !line.contains("quantile")).map(String::from).collect()
+        };
+        assert_eq!(lines(older.handle().render()), lines(scraper.text()));
+        assert_eq!(scraper.labelled("p", "a", "seconds_count"), 1.0);
+    });
 }

@@ -31,6 +31,11 @@ impl Scraper {
     }
 
     #[track_caller]
+    pub(crate) fn labelled(&self, pool: &str, label: &str, metric: &str) -> f64 {
+        self.series(&format!("executor_labelled_{metric}{{name=\"{pool}\",label=\"{label}\"}}"))
+    }
+
+    #[track_caller]
     pub(crate) fn rejections(&self, pool: &str, reason: &str) -> f64 {
         self.series(&format!(
             "executor_rejected_tasks_total{{name=\"{pool}\",reason=\"{reason}\"}}"

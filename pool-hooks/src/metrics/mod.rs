@@ -1,0 +1,139 @@
+//! Publishing a pool's figures through the `metrics` crate.
+
+mod facade;
+mod gauges;
+mod labels;
+mod publisher;
+mod tally;
+
+use std::time::Duration;
+
+use pool_core::{ConfigError, Hooks, JoinError, Outcome, PoolView, RejectReason, TaskInfo};
+
+use self::publisher::Publisher;
+use self::tally::Tally;
+use crate::sampler::Sampler;
+use crate::stopwatch;
+
+/// How often the gauges are set, and so the shortest idle time-out that an exporter may have.
+const PERIOD: Duration = Duration::from_millis(100);
+
+/// Publishes a pool's figures through the `metrics` crate, under Micrometer's names and labelled
+/// with the pool's `name`.
+///
+/// The feature `metrics` serves recorders that are built on `metrics` 0.25, and `metrics-0-24` those
+/// on 0.24. With the wrong one, everything compiles and no series appears. Both may be on.
+///
+/// | Kind | Names, after `executor_` |
+/// | --- | --- |
+/// | Gauges | `active_threads`, `pool_size_threads`, `pool_core_threads`, `pool_max_threads`, `queued_tasks`, `queue_remaining_tasks`, `waiting_submitters` |
+/// | Counters | `completed_tasks_total`, `panicked_tasks_total`, `rejected_tasks_total` (by `reason`), `discarded_tasks_total`, `cancelled_tasks_total`, `expired_tasks_total`, `shed_tasks_total` |
+/// | Histograms | `seconds` (running), `idle_seconds` (queued) |
+///
+/// Counters and histograms move with each task. The gauges are set every 100 ms by a thread that
+/// ends with the pool, and by [`refresh`](Self::refresh). Pools of one name add to the same counters
+/// and histograms, and the newest that has not terminated sets the gauges.
+///
+/// Under an exporter's idle time-out, which must be above 100 ms, gauges and counters last as long
+/// as the pool. A quiet histogram goes, and returns to the global recorder with the next task.
+///
+/// A pool keeps to the recorder that is current, globally or on the thread, when it is built. If
+/// there is none yet, it takes the first one that it meets. Each clone serves one pool.
+///
+/// ```
+/// use pool_executors::{Metrics, fixed};
+///
+/// // Install a recorder, such as metrics-exporter-prometheus, then:
+/// let metrics = Metrics::new();
+/// let io = fixed(8).name("io").hooks(metrics.clone()).build()?;
+/// let cpu = fixed(2).name("cpu").hooks(metrics.clone()).build()?;
+///
+/// // Before a scrape, if its gauges must be exact:
+/// metrics.refresh();
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Metrics {
+    sampler: Sampler<Publisher>,
+    by_label: bool,
+}
+
+impl Metrics {
+    /// A hook that has no pool yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Also publishes each counter and histogram for each task label, as `executor_labelled_…` with
+    /// the label `label`. The pool's own series still count every task.
+    ///
+    /// A pool tells its first 100 labels apart, and counts the rest together as `(other)`. That is
+    /// also where a label goes until it is seen on a thread that has the pool's recorder.
+    ///
+    /// ```
+    /// use pool_executors::{Metrics, fixed};
+    ///
+    /// let pool = fixed(2).name("io").hooks(Metrics::new().by_label()).build()?;
+    /// // Timed in executor_labelled_seconds{name="io",label="thumbnail"}
+    /// pool.task().label("thumbnail").execute(|| ())?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[must_use]
+    pub fn by_label(self) -> Self {
+        Self { by_label: true, ..self }
+    }
+
+    /// Sets the gauges now, for the pools of this hook and of all its clones.
+    pub fn refresh(&self) {
+        self.sampler.all().iter().for_each(|publisher| publisher.sample());
+    }
+
+    fn count(&self, task: &TaskInfo, update: impl Fn(&Tally)) {
+        if let Some(publisher) = self.sampler.own() {
+            publisher.count(task, update);
+        }
+    }
+}
+
+impl Hooks for Metrics {
+    fn validate(&self) -> Result<(), ConfigError> {
+        self.sampler.validate()
+    }
+
+    fn started(&self, pool: &PoolView) {
+        let publisher = Publisher::new(pool, self.by_label);
+        self.sampler.start(pool, "metrics", PERIOD, publisher, Publisher::sample);
+        self.sampler.own().inspect(|publisher| publisher.sample());
+    }
+
+    fn submitted(&self, task: &mut TaskInfo) {
+        stopwatch::submitted(task);
+        if self.by_label {
+            // Registers a new label here, since a worker does not see a thread's own recorder.
+            self.count(task, |_| ());
+        }
+    }
+
+    fn rejected(&self, task: &TaskInfo, reason: RejectReason) {
+        self.count(task, |tally| tally.rejected(reason));
+    }
+
+    fn skipped(&self, task: &TaskInfo, why: &JoinError) {
+        self.count(task, |tally| tally.skipped(why));
+    }
+
+    fn before_execute(&self, _: &TaskInfo) {
+        stopwatch::start();
+    }
+
+    fn after_execute(&self, task: &TaskInfo, outcome: &Outcome) {
+        let times = stopwatch::stop(task);
+        let worker = task.worker_index().unwrap_or(0);
+        self.count(task, |tally| tally.ran(worker, &times, outcome));
+    }
+
+    fn terminated(&self) {
+        self.sampler.own().inspect(|publisher| publisher.retire());
+        self.sampler.stop();
+    }
+}
