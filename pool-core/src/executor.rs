@@ -137,6 +137,20 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Executor<Q, R, H> {
         self.pool.wait_idle(time::deadline(timeout))
     }
 
+    /// [`wait_idle`](Self::wait_idle) for async code, on any runtime. It watches from its first poll.
+    ///
+    /// ```
+    /// let pool = pool_executors::fixed(2).build()?;
+    /// pool.execute(|| ())?;
+    /// futures_lite::future::block_on(pool.idle());
+    /// assert_eq!(pool.stats().completed, 1);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn idle(&self) -> impl Future<Output = ()> + Send + use<Q, R, H> {
+        let pool = self.pool.clone();
+        async move { pool.idle().await }
+    }
+
     /// Stops admitting tasks and frees blocked submitters. The backlog still runs. Does not wait.
     pub fn shutdown(&self) {
         self.pool.shutdown();
@@ -162,6 +176,23 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Executor<Q, R, H> {
             self.given_up.store(true, Relaxed);
         }
         terminated
+    }
+
+    /// [`await_termination`](Self::await_termination) for async code, on any runtime. Once it has
+    /// resolved, dropping the pool does not block. Like [`idle`](Self::idle), it borrows nothing,
+    /// and never resolves while one of the pool's own tasks blocks on it.
+    ///
+    /// ```
+    /// let pool = pool_executors::fixed(2).build()?;
+    /// let last = pool.submit(|| 42)?;
+    /// pool.shutdown();
+    /// futures_lite::future::block_on(pool.terminated());
+    /// assert!(last.is_finished());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn terminated(&self) -> impl Future<Output = ()> + Send + use<Q, R, H> {
+        let pool = self.pool.clone();
+        async move { pool.terminated().await }
     }
 
     /// Shuts down, waits for the backlog to finish, and joins every thread.

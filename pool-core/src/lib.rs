@@ -101,7 +101,7 @@ pub use parts::{
 pub use pool::RunState;
 pub use submit::{
     AnyError, Failure, Map, MapError, RepeatError, Scope, ScopedHandle, Spawner, SubmitAsync,
-    TaskBuilder, TaskSet,
+    TaskBuilder, TaskSet, WhenReady,
 };
 pub use task::{
     Cancellation, JoinError, MissedTicks, Outcome, Panic, Repeat, Task, TaskHandle, TaskInfo,

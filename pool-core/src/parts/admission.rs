@@ -38,6 +38,12 @@ pub(crate) trait Submit: Send + Sync {
     /// Gives up the waiter's place, if it has one.
     fn stop_waiting(&self, waiter: &mut Waiter);
 
+    /// Says whether a newcomer would find room. If not, has `waker` woken for that, under a number
+    /// that must end in [`stop_looking`](Self::stop_looking).
+    fn poll_ready(&self, number: &mut Option<u64>, waker: &Waker) -> Poll<()>;
+
+    fn stop_looking(&self, number: u64);
+
     /// Drops a task and accounts for it.
     fn skip(&self, task: Task, why: JoinError);
 

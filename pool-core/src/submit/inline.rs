@@ -33,6 +33,12 @@ impl Submit for Inline {
 
     fn stop_waiting(&self, _: &mut Waiter) {}
 
+    fn poll_ready(&self, _: &mut Option<u64>, _: &Waker) -> Poll<()> {
+        Poll::Ready(())
+    }
+
+    fn stop_looking(&self, _: u64) {}
+
     fn skip(&self, _: Task, _: JoinError) {}
 
     fn stats(&self) -> Stats {

@@ -107,6 +107,12 @@ macro_rules! submission_methods {
             self.task().submit_async(f)
         }
 
+        /// Waits until there is room for a task, without blocking the thread, and reserves nothing.
+        /// See [`WhenReady`](crate::WhenReady).
+        pub fn ready(&self) -> $crate::submit::WhenReady {
+            $crate::submit::WhenReady::new(self.as_spawner().clone())
+        }
+
         /// Begins a task with options: priority, label, expiry, delay, key, tenant or attachments.
         #[inline]
         pub fn task(&self) -> $crate::submit::TaskBuilder<'_> {

@@ -101,18 +101,46 @@ impl<T> TaskSet<T> {
         self.wait_until(time::deadline(timeout))
     }
 
+    /// [`next`](Iterator::next) for async code, on any runtime. Dropping the future loses no result,
+    /// so it is safe in a `select!`. Never runs a task itself.
+    ///
+    /// ```
+    /// # futures_lite::future::block_on(async {
+    /// let pool = pool_executors::fixed(2).build()?;
+    /// let mut set = pool_core::TaskSet::new();
+    /// set.insert(pool.submit(|| 42)?);
+    /// assert!(matches!(set.join_next().await, Some((0, Ok(42)))));
+    /// assert!(set.join_next().await.is_none());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// # }).unwrap();
+    /// ```
+    pub async fn join_next(&mut self) -> Option<(usize, Result<T, JoinError>)> {
+        self.mark_needed();
+        self.ended.waiters.until(|| self.is_ready()).await;
+        self.take_ended()
+    }
+
     /// [Cancels](TaskHandle::cancel) every member. Their results still come out.
     pub fn cancel_all(&self) {
         cancel_all(self.members.values());
     }
 
     pub(super) fn wait_until(&self, deadline: Option<Instant>) -> bool {
+        self.mark_needed();
+        let ready = || self.is_ready().then_some(());
+        self.is_ready() || self.ended.waiters.wait(deadline, ready).is_some()
+    }
+
+    fn mark_needed(&self) {
         if context::worker_index().is_some() {
             let unmarked = self.members.range(self.marked.swap(self.inserted, Relaxed)..);
             unmarked.for_each(|(_, member)| _ = member.job().mark_needed());
         }
-        let ready = || self.is_ready().then_some(());
-        self.is_ready() || self.ended.waiters.wait(deadline, ready).is_some()
+    }
+
+    fn take_ended(&mut self) -> Option<(usize, Result<T, JoinError>)> {
+        let number = self.ended.numbers.lock().pop_front()?;
+        Some((number, self.members.remove(&number)?.join()))
     }
 
     fn is_ready(&self) -> bool {
@@ -131,8 +159,7 @@ impl<T> Iterator for TaskSet<T> {
             member.job().run_if_ours();
         }
         self.wait_until(None);
-        let number = self.ended.numbers.lock().pop_front()?;
-        Some((number, self.members.remove(&number)?.join()))
+        self.take_ended()
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {

@@ -1,6 +1,7 @@
 //! What can be done with a task, from storing its closure to taking its result. These tests reach
 //! all of the crate's `unsafe` code, so CI runs them under AddressSanitizer too.
 
+mod async_waits;
 mod backpressure;
 mod batches;
 mod cancel;

@@ -65,6 +65,19 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Submit for Shared<Q, R, H> {
         waiter.number.take().inspect(|&number| self.room.leave(self, number));
     }
 
+    fn poll_ready(&self, number: &mut Option<u64>, waker: &Waker) -> Poll<()> {
+        let is_closed = self.workers.has_reached(RunState::Shutdown);
+        if is_closed || self.room.look(self, number, waker) {
+            Poll::Ready(())
+        } else {
+            Poll::Pending
+        }
+    }
+
+    fn stop_looking(&self, number: u64) {
+        self.room.stop_looking(self, number);
+    }
+
     fn skip(&self, task: Task, why: JoinError) {
         self.skip(task, why);
     }

@@ -11,6 +11,7 @@ use crate::util::sync::thread::{self, JoinHandle};
 use crate::util::sync::{Condvar, Mutex};
 use crate::util::time;
 use crate::util::unwind::dispose;
+use crate::util::wait::WaitList;
 
 /// How many ended threads may keep their stacks while the pool runs.
 const BATCH: usize = 8;
@@ -25,6 +26,7 @@ struct Shared {
     name: String,
     threads: Mutex<Threads>,
     joined: Condvar,
+    futures: WaitList,
 }
 
 #[derive(Default)]
@@ -32,14 +34,14 @@ struct Threads {
     unjoined: Vec<JoinHandle<()>>,
     /// How many batches are being joined.
     batches: usize,
-    /// The threads that join them, which run no user code themselves.
+    /// The threads that join them, which run no user code themselves but wakers.
     helpers: Vec<JoinHandle<()>>,
 }
 
 impl Reaper {
     pub(crate) fn new(pool: &str) -> Self {
-        let (threads, joined) = Default::default();
-        Self(Arc::new(Shared { name: format!("{pool}-reaper"), threads, joined }))
+        let (threads, joined, futures) = Default::default();
+        Self(Arc::new(Shared { name: format!("{pool}-reaper"), threads, joined, futures }))
     }
 
     /// Takes a thread that is ending, which may be the caller's.
@@ -72,8 +74,22 @@ impl Reaper {
         }
         let helpers = mem::take(&mut threads.helpers);
         drop(threads);
-        helpers.into_iter().for_each(|helper| dispose(helper.join()));
+        // A waker may have polled its future on the spot, and that may be dropping the pool.
+        let others = helpers.into_iter().filter(|it| it.thread().id() != thread::current().id());
+        others.for_each(|helper| dispose(helper.join()));
         true
+    }
+
+    /// Waits for every thread to be joined, if a thread can be had for that.
+    pub(crate) async fn all_joined(&self) {
+        let is_done = || {
+            let mut threads = self.0.threads.lock();
+            if !threads.unjoined.is_empty() {
+                self.start_helper(&mut threads);
+            }
+            threads.batches == 0
+        };
+        self.0.futures.until(is_done).await;
     }
 
     /// Passes the unjoined threads to a new thread. False if none can be had.
@@ -97,6 +113,7 @@ impl Shared {
         batch.into_iter().for_each(|thread| dispose(thread.join()));
         self.threads.lock().batches -= 1;
         self.joined.notify_all();
+        self.futures.wake_all();
     }
 }
 

@@ -39,6 +39,8 @@ use crate::task::Task;
 use crate::util::sync::atomic::AtomicU64;
 use crate::util::sync::atomic::Ordering::{AcqRel, Acquire};
 use crate::util::sync::{Condvar, Mutex, MutexGuard};
+use crate::util::unwind::Finally;
+use crate::util::wait::WaitList;
 
 /// Units of the idle word.
 const SEARCHING: u64 = 1;
@@ -50,6 +52,7 @@ pub(crate) struct Workers {
     idle: CachePadded<AtomicU64>,
     lists: CachePadded<Mutex<Lists>>,
     changed: Condvar,
+    futures: WaitList,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -78,14 +81,16 @@ struct Lists {
     termination: Termination,
     /// Threads in [`MainLock::wait`].
     observers: usize,
+    /// Futures in [`Workers::until`].
+    observing_futures: usize,
     /// How often observers have been told that the pool has nothing to do.
     idle_moments: u64,
 }
 
 impl Workers {
     pub(crate) fn new(limits: Limits) -> Self {
-        let (ctl, idle, lists, changed) = Default::default();
-        Self { ctl, limits, idle, lists, changed }
+        let (ctl, idle, lists, changed, futures) = Default::default();
+        Self { ctl, limits, idle, lists, changed, futures }
     }
 
     #[inline]
@@ -149,9 +154,16 @@ impl Workers {
     }
 
     pub(crate) fn lock(&self) -> MainLock<'_> {
-        let lock = MainLock { workers: self, lists: self.lists.lock() };
+        let lock = MainLock { workers: self, lists: self.lists.lock(), to_wake: WakeAll(None) };
         lock.check_invariants();
         lock
+    }
+
+    /// Waits as an observer, without blocking.
+    pub(crate) async fn until(&self, mut holds: impl FnMut(&MainLock<'_>) -> bool) {
+        self.lock().lists.observing_futures += 1;
+        let _leave = Finally(|| self.lock().lists.observing_futures -= 1);
+        self.futures.until(|| holds(&self.lock())).await;
     }
 }
 
@@ -175,6 +187,17 @@ impl Drop for Unpark {
 pub(crate) struct MainLock<'a> {
     workers: &'a Workers,
     lists: MutexGuard<'a, Lists>,
+    /// Dropped after the guard, since wakers are user code.
+    to_wake: WakeAll<'a>,
+}
+
+struct WakeAll<'a>(Option<&'a WaitList>);
+
+impl Drop for WakeAll<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.0.inspect(|futures| futures.wake_all());
+    }
 }
 
 /// The pool as a whole.
@@ -214,7 +237,7 @@ impl MainLock<'_> {
     }
 
     fn check_invariants(&self) {
-        let Self { workers, lists } = self;
+        let Self { workers, lists, .. } = self;
         debug_assert_eq!(workers.idle().available, self.idle() + self.starting());
         debug_assert!(self.idle() + self.starting() <= workers.count());
         debug_assert!(self.idle() == 0 || !workers.limits.is_exceeded_by(workers.count()));
@@ -358,25 +381,28 @@ impl MainLock<'_> {
     }
 }
 
-/// Observers: the threads that wait for idleness or termination.
+/// Observers: the threads and futures that wait for idleness or termination.
 impl MainLock<'_> {
     /// Unlocks until observers are notified, or the deadline.
     #[must_use]
     pub(crate) fn wait(self, deadline: Option<Instant>) -> Self {
-        let Self { workers, mut lists } = self;
+        let Self { workers, mut lists, to_wake } = self;
         lists.observers += 1;
         lists = workers.changed.wait(lists, deadline);
         lists.observers -= 1;
-        Self { workers, lists }
+        Self { workers, lists, to_wake }
     }
 
     pub(crate) fn is_observed(&self) -> bool {
-        self.lists.observers > 0
+        self.lists.observers + self.lists.observing_futures > 0
     }
 
-    pub(crate) fn notify_observers(&self) {
-        if self.is_observed() {
+    pub(crate) fn notify_observers(&mut self) {
+        if self.lists.observers > 0 {
             self.workers.changed.notify_all();
+        }
+        if self.lists.observing_futures > 0 {
+            self.to_wake.0 = Some(&self.workers.futures);
         }
     }
 

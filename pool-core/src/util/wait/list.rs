@@ -1,9 +1,9 @@
 //! Threads and futures that wait for the same thing, such as room in the queue.
 
 use std::collections::BTreeMap;
-use std::mem;
-use std::task::Waker;
+use std::task::{Poll, Waker};
 use std::time::Instant;
+use std::{future, mem};
 
 use super::block_on;
 use crate::util::sync::atomic::AtomicBool;
@@ -56,6 +56,24 @@ impl WaitList {
             let waker = Waker::from(parker.clone());
             self.poll(&mut place.borrow_mut(), &waker, &mut attempt)
         })
+    }
+
+    /// [`wait`](Self::wait) as a future.
+    pub(crate) async fn until(&self, mut holds: impl FnMut() -> bool) {
+        struct Waiter<'a>(&'a WaitList, Place);
+
+        impl Drop for Waiter<'_> {
+            fn drop(&mut self) {
+                self.0.leave(&mut self.1);
+            }
+        }
+
+        let mut waiter = Waiter(self, Place::default());
+        let held = future::poll_fn(|context| {
+            let held = self.poll(&mut waiter.1, context.waker(), || holds().then_some(()));
+            held.map_or(Poll::Pending, Poll::Ready)
+        });
+        held.await;
     }
 
     /// Stops waiting. A wake-up that came and was not used goes to the next waiter.

@@ -47,8 +47,8 @@ pub(crate) struct Vacancy {
 
 #[derive(Default)]
 pub(super) struct Line {
-    /// What the room's two flags say.
-    pub(super) published: (bool, bool),
+    /// Others wait for the room that this line [`leaves`](Self::leaves).
+    pub(super) is_followed: bool,
     arrivals: u64,
     waiters: BTreeMap<u64, Waiter>,
     general: BTreeSet<u64>,
@@ -152,6 +152,15 @@ impl Line {
         true
     }
 
+    /// For a waiter that has seen for itself that there is no room. Gives back its earlier waker.
+    pub(super) fn rest(&mut self, number: u64, waker: Waker) -> Option<Waker> {
+        self.has_absentees &= self.waiter(number).state == State::Asleep;
+        self.move_to(number, Place::General);
+        let waiter = self.waiter(number);
+        waiter.state = State::Asleep;
+        waiter.waker.replace(waker)
+    }
+
     /// Gives back the waker, whose destructor is user code.
     pub(super) fn leave(&mut self, number: u64) -> Option<Waker> {
         let Waiter { class, place, is_senior, .. } = *self.waiter(number);
@@ -172,6 +181,11 @@ impl Line {
         let is_senior = |number: &u64| self.waiters[number].is_senior;
         self.general.first().is_some_and(is_senior) && vacancy.room <= self.general.len()
             || class.and_then(|class| self.first_of(class)).as_ref().is_some_and(is_senior)
+    }
+
+    /// The room that is left if everyone here who could use some does.
+    pub(super) fn leaves(&self, vacancy: Vacancy) -> Vacancy {
+        Vacancy { room: vacancy.room.saturating_sub(self.general.len()), ..vacancy }
     }
 
     pub(super) fn room_appeared(&mut self, class: Class) {
@@ -231,7 +245,7 @@ impl Line {
         let unstamped = self.unanswered.iter_mut().rev().take_while(|(_, woken)| woken.is_none());
         unstamped.for_each(|(_, woken)| *woken = Some(now));
         if let Some(&(_, Some(woken))) = self.unanswered.front()
-            && self.general.len() + self.picky.len() > 1
+            && (self.general.len() + self.picky.len() > 1 || self.is_followed)
         {
             self.set_alarm(woken + grace);
         }
@@ -239,6 +253,10 @@ impl Line {
 
     pub(super) fn take_duties(&mut self) -> (Vec<Waker>, Option<Instant>) {
         (mem::take(&mut self.to_wake), self.alarm_to_set.take())
+    }
+
+    pub(super) fn is_closed(&self) -> bool {
+        self.is_closed
     }
 
     pub(super) fn is_empty(&self) -> bool {

@@ -8,6 +8,7 @@
 //! waiter sets `wants_events` and then looks for room; a worker makes room and then reads the flag.
 
 mod line;
+mod lines;
 
 use std::mem;
 use std::sync::atomic::AtomicUsize;
@@ -23,10 +24,11 @@ use crate::util::time;
 use crate::util::unwind::{contain, dispose};
 use line::Line;
 pub(crate) use line::{Class, Vacancy};
+use lines::Lines;
 
 /// What a [`Room`] needs of its pool.
 pub(crate) trait Space {
-    /// Called with the room's lock held.
+    /// May be called with the room's lock held.
     fn vacancy(&self) -> Vacancy;
 
     /// Asks for a call to [`Room::alarm_rang`].
@@ -38,7 +40,7 @@ pub(crate) struct Room {
     wants_events: AtomicBool,
     has_seniors: AtomicBool,
     waiting: CachePadded<AtomicUsize>,
-    line: CachePadded<Mutex<Line>>,
+    lines: CachePadded<Mutex<Lines>>,
 }
 
 impl Room {
@@ -58,35 +60,62 @@ impl Room {
         if !self.has_seniors() {
             return false;
         }
-        let mut line = self.line.lock();
-        self.advance(pool, &mut line);
-        let is_owed = line.is_owed(class, pool.vacancy());
-        self.finish(pool, line);
+        let mut lines = self.lines.lock();
+        self.advance(pool, &mut lines);
+        let is_owed = lines.submitters.is_owed(class, pool.vacancy());
+        self.finish(pool, lines);
         is_owed
     }
 
     /// Gives a number, which must end in [`leave`](Self::leave).
     pub(crate) fn enter(&self, class: Class, is_future: bool) -> u64 {
         self.waiting.fetch_add(1, Relaxed);
-        self.line.lock().enter(class, is_future, time::now())
+        self.lines.lock().submitters.enter(class, is_future, time::now())
     }
 
     /// Says whether this waiter should try now. If not, `waker` is woken when it should. To ask
     /// again after a yes means that the try failed.
     pub(crate) fn next_turn(&self, pool: &impl Space, number: u64, waker: &Waker) -> bool {
         let mut waker = Some(waker.clone());
-        let mut line = self.line.lock();
-        line.report(number, || pool.vacancy());
-        self.advance(pool, &mut line);
-        let is_turn = line.take_turn(number, &mut waker);
-        self.finish(pool, line);
+        let mut lines = self.lines.lock();
+        lines.submitters.report(number, || pool.vacancy());
+        self.advance(pool, &mut lines);
+        let is_turn = lines.submitters.take_turn(number, &mut waker);
+        self.finish(pool, lines);
         dispose(waker);
         is_turn
     }
 
     pub(crate) fn leave(&self, pool: &impl Space, number: u64) {
         self.waiting.fetch_sub(1, Relaxed);
-        dispose(self.update(pool, |line| line.leave(number)));
+        dispose(self.update(pool, |lines| lines.submitters.leave(number)));
+    }
+
+    /// Says whether a newcomer would find room. If not, `waker` is woken when it may, and the
+    /// onlooker's number must end in [`stop_looking`](Self::stop_looking).
+    pub(crate) fn look(&self, pool: &impl Space, number: &mut Option<u64>, waker: &Waker) -> bool {
+        if self.waiting() == 0 && pool.vacancy().room > 0 {
+            return true;
+        }
+        let waker = waker.clone();
+        let mut lines = self.lines.lock();
+        if lines.is_open(pool.vacancy()) {
+            return true;
+        }
+        let number = *number.get_or_insert_with(|| {
+            self.waiting.fetch_add(1, Relaxed);
+            lines.onlookers.enter(None, true, time::now())
+        });
+        let earlier = lines.onlookers.rest(number, waker);
+        self.advance(pool, &mut lines);
+        self.finish(pool, lines);
+        dispose(earlier);
+        false
+    }
+
+    pub(crate) fn stop_looking(&self, pool: &impl Space, number: u64) {
+        self.waiting.fetch_sub(1, Relaxed);
+        dispose(self.update(pool, |lines| lines.onlookers.leave(number)));
     }
 
     /// Tells of room that a task of this class has left.
@@ -106,45 +135,45 @@ impl Room {
 
     #[cold]
     fn tell(&self, pool: &impl Space, class: Class) {
-        self.update(pool, |line| line.room_appeared(class));
+        self.update(pool, |lines| lines.submitters.room_appeared(class));
     }
 
     /// Tells of new limits, which may suit any task.
     pub(crate) fn limits_changed(&self, pool: &impl Space) {
-        self.update(pool, Line::sweep);
+        self.update(pool, |lines| lines.submitters.sweep());
     }
 
     pub(crate) fn alarm_rang(&self, pool: &impl Space) {
-        self.update(pool, Line::forget_alarm);
+        self.update(pool, |lines| lines.both(Line::forget_alarm));
     }
 
     /// Gives every waiter its turn, now and from now on.
     pub(crate) fn close(&self, pool: &impl Space) {
-        self.update(pool, Line::close);
+        self.update(pool, |lines| lines.both(Line::close));
     }
 
-    fn update<T>(&self, pool: &impl Space, change: impl FnOnce(&mut Line) -> T) -> T {
-        let mut line = self.line.lock();
-        let value = change(&mut line);
-        self.advance(pool, &mut line);
-        self.finish(pool, line);
+    fn update<T>(&self, pool: &impl Space, change: impl FnOnce(&mut Lines) -> T) -> T {
+        let mut lines = self.lines.lock();
+        let value = change(&mut lines);
+        self.advance(pool, &mut lines);
+        self.finish(pool, lines);
         value
     }
 
-    fn advance(&self, pool: &impl Space, line: &mut Line) {
-        if !line.is_empty() {
-            set(&self.wants_events, &mut line.published.0, true);
+    fn advance(&self, pool: &impl Space, lines: &mut Lines) {
+        if !lines.is_empty() {
+            set(&self.wants_events, &mut lines.published.0, true);
             fence();
-            line.advance(pool.vacancy(), time::now());
+            lines.advance(pool.vacancy(), time::now());
         }
     }
 
-    fn finish(&self, pool: &impl Space, mut line: MutexGuard<'_, Line>) {
-        let (wants_events, has_seniors) = (line.wants_events(), line.has_seniors());
-        set(&self.wants_events, &mut line.published.0, wants_events);
-        set(&self.has_seniors, &mut line.published.1, has_seniors);
-        let (wakers, alarm) = line.take_duties();
-        drop(line);
+    fn finish(&self, pool: &impl Space, mut lines: MutexGuard<'_, Lines>) {
+        let (wants_events, has_seniors) = (lines.wants_events(), lines.submitters.has_seniors());
+        set(&self.wants_events, &mut lines.published.0, wants_events);
+        set(&self.has_seniors, &mut lines.published.1, has_seniors);
+        let (wakers, alarm) = lines.take_duties();
+        drop(lines);
         alarm.inspect(|&time| pool.set_room_alarm(time));
         for waker in wakers {
             contain(|| waker.wake());
