@@ -10,6 +10,7 @@ use crate::parts::{BlockingQueue, Hooks, NoHooks, Reject};
 use crate::pool::{Factory, Limits, Plan, Shared, Threads};
 use crate::util::os;
 use crate::util::sync::thread::{self, JoinHandle};
+use crate::util::time_source::TimeSource;
 use crate::util::wait::SpinLimit;
 
 /// Less than this does not leave room to report a panic.
@@ -36,6 +37,7 @@ struct Settings {
     factory: Factory,
     inline_joins: bool,
     spin_limit: Duration,
+    time_source: TimeSource,
 }
 
 impl<Q: BlockingQueue, R: Reject> Executor<Q, R> {
@@ -57,6 +59,7 @@ impl<Q, R> Builder<Q, R> {
             factory: Box::new(|thread, run| thread.spawn(run)),
             inline_joins: true,
             spin_limit: Duration::MAX,
+            time_source: TimeSource::default(),
         };
         Self { queue, policy, hooks: NoHooks, settings }
     }
@@ -155,6 +158,12 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Builder<Q, R, H> {
         self
     }
 
+    #[cfg(feature = "testing")]
+    pub(crate) fn time_source(mut self, source: TimeSource) -> Self {
+        self.settings.time_source = source;
+        self
+    }
+
     /// Replaces the queue.
     pub fn queue<Q2: BlockingQueue>(self, queue: Q2) -> Builder<Q2, R, H> {
         let Self { policy, hooks, settings, .. } = self;
@@ -220,6 +229,7 @@ impl Settings {
             limits: Limits::new(sizes, self.growth, retirement),
             spin_limit: SpinLimit::new(self.spin_limit, cpus),
             inline_joins: self.inline_joins,
+            time_source: self.time_source,
         })
     }
 

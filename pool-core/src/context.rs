@@ -41,6 +41,14 @@ pub(crate) fn as_worker(pool: PoolId, index: usize, work: impl FnOnce()) {
     work();
 }
 
+/// Makes the caller a worker for the time of one call, whatever it was before.
+#[cfg(feature = "testing")]
+pub(crate) fn as_guest_worker(pool: PoolId, index: usize, work: impl FnOnce()) {
+    let outer = WORKER_INDEX.with(|slot| slot.replace(Some(index)));
+    let _leave = Finally(|| WORKER_INDEX.with(|slot| slot.set(outer)));
+    as_callback(pool, work);
+}
+
 /// Runs user code that holds up the pool's termination.
 pub(crate) fn as_callback<T>(pool: PoolId, callback: impl FnOnce() -> T) -> T {
     let _ = CALLBACKS_OF.try_with(|pools| pools.borrow_mut().push(pool));

@@ -230,6 +230,11 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Executor<Q, R, H> {
         let spawner = Spawner::new(pool.clone());
         Self { pool, spawner, given_up: AtomicBool::new(false) }
     }
+
+    #[cfg(feature = "testing")]
+    pub(crate) fn shared(&self) -> &Arc<Shared<Q, R, H>> {
+        &self.pool
+    }
 }
 
 impl<Q: BlockingQueue, R: Reject, H: Hooks> Drop for Executor<Q, R, H> {

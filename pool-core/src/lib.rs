@@ -96,7 +96,7 @@ pub use config::{ConfigError, Growth, MAX_STACK_SIZE, MAX_WORKERS};
 pub use executor::{Executor, Pool};
 pub use parts::{
     Admission, BlockingQueue, Eviction, Hooks, NoHooks, PoolView, Readiness, Reject, RejectReason,
-    Rejected, Stats,
+    Rejected, Stats, policy_fn,
 };
 pub use pool::RunState;
 pub use submit::{
@@ -109,4 +109,5 @@ pub use task::{
 pub use util::per_worker::PerWorker;
 #[cfg(pool_loom)]
 pub use util::sync::simulated::clock;
+pub use util::time_source::queue_time;
 pub use util::worker_local::WorkerLocal;

@@ -8,7 +8,7 @@ pub(crate) fn now() -> Instant {
     if let Some(time) = manual::read() {
         return time;
     }
-    Instant::now()
+    pool_core::queue_time()
 }
 
 /// An origin, from which a time fits in a word.

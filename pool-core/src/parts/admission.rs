@@ -48,6 +48,11 @@ pub(crate) trait Submit: Send + Sync {
     fn skip(&self, task: Task, why: JoinError);
 
     fn stats(&self) -> Stats;
+
+    /// The time that its tasks go by.
+    fn now(&self) -> Instant {
+        time::now()
+    }
 }
 
 /// A task that waits for room.

@@ -138,6 +138,31 @@ impl<H: Hooks + ?Sized> Hooks for Arc<H> {
     pass_on!(to_pointee);
 }
 
+macro_rules! if_some {
+    ($option:ident, $order:ident, $($call:tt)+) => {
+        if let Some(hooks) = $option {
+            hooks.$($call)+;
+        }
+    };
+}
+
+/// Hooks that a setting turns on.
+///
+/// ```
+/// use pool_executors::{Pause, fixed};
+///
+/// let can_pause = std::env::var_os("CAN_PAUSE").is_some();
+/// let pool = fixed(2).hooks(can_pause.then(Pause::new)).build()?;
+/// # Ok::<(), pool_core::ConfigError>(())
+/// ```
+impl<H: Hooks> Hooks for Option<H> {
+    fn validate(&self) -> Result<(), ConfigError> {
+        self.as_ref().map_or(Ok(()), H::validate)
+    }
+
+    pass_on!(if_some);
+}
+
 /// One member's panic must not keep a call from the others.
 macro_rules! tuple {
     ($($member:ident)+, [$($up:tt)+], [$($down:tt)+]) => {

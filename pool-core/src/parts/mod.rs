@@ -9,7 +9,9 @@ mod stats;
 pub use admission::Admission;
 pub(crate) use admission::{Admit, OnRefusal, Submit, Waiter};
 pub use hooks::{Hooks, NoHooks};
+#[cfg(feature = "testing")]
+pub(crate) use queue::forward_queue;
 pub use queue::{BlockingQueue, Eviction, Readiness};
-pub use reject::{Reject, RejectReason, Rejected};
+pub use reject::{Reject, RejectReason, Rejected, policy_fn};
 pub(crate) use stats::Observe;
 pub use stats::{PoolView, Stats};

@@ -1,5 +1,6 @@
 //! Where tasks wait.
 
+use std::sync::Arc;
 use std::time::Instant;
 use std::{fmt, iter};
 
@@ -25,7 +26,8 @@ use crate::task::{Task, TaskInfo};
 /// - Room may depend on the task, as with a limit for each key or tenant. An empty queue with a
 ///   capacity takes any task.
 ///
-/// A queue that adds something to another should name it in [`wrapped`](Self::wrapped).
+/// A queue that adds something to another should name it in [`wrapped`](Self::wrapped). One that
+/// needs the time should read [`queue_time`](crate::queue_time).
 ///
 /// The `testing` feature has a kit that checks a queue against this contract.
 ///
@@ -249,37 +251,66 @@ impl From<Option<Task>> for Eviction {
     }
 }
 
-macro_rules! forward {
-    ($(fn $method:ident(&self $(, $argument:ident: $type:ty)?) $(-> $output:ty)?;)+) => {$(
+/// Implements every method. `$via` is a macro that passes one call on.
+macro_rules! forward_queue {
+    ($via:ident) => {
+        forward_queue! {
+            $via:
+            fn offer(&self, task: $crate::task::Task) -> Result<(), $crate::task::Task>;
+            fn poll(&self) -> Option<$crate::task::Task>;
+            fn len(&self) -> usize;
+            fn capacity(&self) -> Option<usize>;
+            fn is_empty(&self) -> bool;
+            fn wrapped(&self) -> Option<&dyn BlockingQueue>;
+            fn validate(&self) -> Result<(), $crate::config::ConfigError>;
+            fn set_capacity(&self, capacity: usize) -> Result<(), $crate::config::ConfigError>;
+            fn evict(&self) -> Option<$crate::task::Task>;
+            fn evict_for(&self, newcomer: &$crate::task::TaskInfo) -> $crate::parts::Eviction;
+            fn drain(&self) -> Vec<$crate::task::Task>;
+            fn purge(&self) -> Vec<$crate::task::Task>;
+            fn supports(&self, task: &$crate::task::TaskInfo) -> bool;
+            fn readiness(&self) -> $crate::parts::Readiness;
+            fn bypass(&self, task: &$crate::task::TaskInfo) -> bool;
+            fn finished(&self, task: &$crate::task::TaskInfo);
+            fn remove_spent(&self, task: &$crate::task::TaskInfo) -> Option<$crate::task::Task>;
+            fn shut_down(&self) -> Vec<$crate::task::Task>;
+            fn attach_worker(&self);
+            fn detach_worker(&self);
+        }
+    };
+    ($via:ident: $(fn $method:ident(&self $(, $argument:ident: $type:ty)?) $(-> $output:ty)?;)+) => {$(
         fn $method(&self $(, $argument: $type)?) $(-> $output)? {
-            (**self).$method($($argument)?)
+            $via!(self, $method($($argument)?))
         }
     )+};
 }
+#[cfg(feature = "testing")]
+pub(crate) use forward_queue;
+
+macro_rules! to_pointee {
+    ($pointer:ident, $($call:tt)+) => { (**$pointer).$($call)+ };
+}
 
 impl<Q: BlockingQueue + ?Sized> BlockingQueue for Box<Q> {
-    forward! {
-        fn offer(&self, task: Task) -> Result<(), Task>;
-        fn poll(&self) -> Option<Task>;
-        fn len(&self) -> usize;
-        fn capacity(&self) -> Option<usize>;
-        fn is_empty(&self) -> bool;
-        fn wrapped(&self) -> Option<&dyn BlockingQueue>;
-        fn validate(&self) -> Result<(), ConfigError>;
-        fn set_capacity(&self, capacity: usize) -> Result<(), ConfigError>;
-        fn evict(&self) -> Option<Task>;
-        fn evict_for(&self, newcomer: &TaskInfo) -> Eviction;
-        fn drain(&self) -> Vec<Task>;
-        fn purge(&self) -> Vec<Task>;
-        fn supports(&self, task: &TaskInfo) -> bool;
-        fn readiness(&self) -> Readiness;
-        fn bypass(&self, task: &TaskInfo) -> bool;
-        fn finished(&self, task: &TaskInfo);
-        fn remove_spent(&self, task: &TaskInfo) -> Option<Task>;
-        fn shut_down(&self) -> Vec<Task>;
-        fn attach_worker(&self);
-        fn detach_worker(&self);
-    }
+    forward_queue!(to_pointee);
+}
+
+/// Lets you keep a handle on a queue of your own, to read its figures or change its settings. Only
+/// its one pool may add and remove tasks. A waiting task or submitter does not notice such a change
+/// until the pool next looks at the queue.
+///
+/// ```
+/// use std::sync::Arc;
+/// use pool_executors::{BlockingQueue, LinkedQueue, fixed};
+///
+/// let queue = Arc::new(LinkedQueue::bounded(8));
+/// let pool = fixed(2).queue(queue.clone()).build()?;
+/// pool.set_queue_capacity(16)?;
+/// assert_eq!(queue.capacity(), Some(16));
+/// # Ok::<(), pool_core::ConfigError>(())
+/// ```
+impl<Q: BlockingQueue + ?Sized> BlockingQueue for Arc<Q> {
+    forward_queue!(to_pointee);
 }
 
 impl fmt::Debug for dyn BlockingQueue {

@@ -16,21 +16,7 @@ use crate::task::{Task, TaskInfo};
 /// a submitter will take a closed pool for a working one. A task that the policy just drops settles
 /// its handle as [`Discarded`](crate::JoinError::Discarded), but only [`Admission::discard`] counts it.
 ///
-/// A closure is a policy:
-///
-/// ```
-/// use pool_core::{Admission, RejectReason, Rejected};
-///
-/// let shed_chores = |rejected: Rejected, pool: &Admission<'_>| {
-///     if rejected.reason() != RejectReason::Saturated || rejected.info().priority() >= 0 {
-///         return Err(rejected);
-///     }
-///     pool.discard(rejected.into_task());
-///     Ok(())
-/// };
-/// let pool = pool_executors::cached(4).policy(shed_chores).build()?;
-/// # Ok::<(), pool_core::ConfigError>(())
-/// ```
+/// A closure is a policy: see [`policy_fn`].
 pub trait Reject: Send + Sync + 'static {
     /// Runs, resubmits or discards the task.
     ///
@@ -47,6 +33,28 @@ where
     fn reject(&self, rejected: Rejected, pool: &Admission<'_>) -> Result<(), Rejected> {
         self(rejected, pool)
     }
+}
+
+/// Gives a closure the types of a policy, so that its arguments need none written out.
+///
+/// ```
+/// use pool_core::{RejectReason, policy_fn};
+///
+/// let shed_chores = policy_fn(|rejected, pool| {
+///     if rejected.reason() != RejectReason::Saturated || rejected.info().priority() >= 0 {
+///         return Err(rejected);
+///     }
+///     pool.discard(rejected.into_task());
+///     Ok(())
+/// });
+/// let pool = pool_executors::cached(4).policy(shed_chores).build()?;
+/// # Ok::<(), pool_core::ConfigError>(())
+/// ```
+pub fn policy_fn<F>(policy: F) -> F
+where
+    F: Fn(Rejected, &Admission<'_>) -> Result<(), Rejected> + Send + Sync + 'static,
+{
+    policy
 }
 
 impl Reject for Box<dyn Reject> {
@@ -156,5 +164,44 @@ impl fmt::Display for Rejected {
 impl Error for Rejected {
     fn source(&self) -> Option<&(dyn Error + 'static)> {
         self.cause.as_ref().map(|cause| cause as _)
+    }
+}
+
+/// The task is still inside, for [`io::Error::downcast`].
+///
+/// | Reason | Kind |
+/// | --- | --- |
+/// | `Saturated` | `ResourceBusy` |
+/// | `Shutdown` | `BrokenPipe` |
+/// | `SpawnFailed` | that of the system's error, but `ResourceBusy` for `WouldBlock` and `Interrupted` |
+/// | `TimedOut` | `TimedOut` |
+/// | `WouldDeadlock` | `Deadlock` |
+/// | `Unsupported` | `Unsupported` |
+///
+/// ```
+/// fn flush_later(pool: &pool_core::Spawner) -> std::io::Result<()> {
+///     Ok(pool.execute(|| ())?)
+/// }
+///
+/// let closed = pool_executors::single().build()?.spawner();
+/// assert_eq!(flush_later(&closed).unwrap_err().kind(), std::io::ErrorKind::BrokenPipe);
+/// # Ok::<(), pool_core::ConfigError>(())
+/// ```
+impl From<Rejected> for io::Error {
+    fn from(rejected: Rejected) -> Self {
+        use io::ErrorKind as Kind;
+        let kind = match rejected.reason {
+            RejectReason::Saturated => Kind::ResourceBusy,
+            RejectReason::Shutdown => Kind::BrokenPipe,
+            RejectReason::SpawnFailed => match rejected.cause.as_ref().map(Self::kind) {
+                // I/O code takes these two for a cue to wait for an event, or to loop.
+                Some(Kind::WouldBlock | Kind::Interrupted) => Kind::ResourceBusy,
+                kind => kind.unwrap_or(Kind::Other),
+            },
+            RejectReason::TimedOut => Kind::TimedOut,
+            RejectReason::WouldDeadlock => Kind::Deadlock,
+            RejectReason::Unsupported => Kind::Unsupported,
+        };
+        Self::new(kind, rejected)
     }
 }

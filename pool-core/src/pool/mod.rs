@@ -23,6 +23,7 @@ pub(crate) use state::{Factory, Limits, Threads};
 use crate::context::PoolId;
 use crate::parts::{BlockingQueue, Hooks, Observe, PoolView, Readiness, Reject, Stats};
 use crate::task::owner::Registration;
+use crate::util::time_source::TimeSource;
 use crate::util::unwind::contain;
 use crate::util::wait::{SpinLimit, WaitList};
 use guarded_queue::GuardedQueue;
@@ -34,6 +35,7 @@ pub(crate) struct Plan {
     pub(crate) limits: Limits,
     pub(crate) spin_limit: SpinLimit,
     pub(crate) inline_joins: bool,
+    pub(crate) time_source: TimeSource,
 }
 
 /// The parts and the state, side by side. Its own fields never change.
@@ -79,7 +81,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
             gate: Gate::default(),
             counters: Counters::default(),
             dead: DeadEntries::default(),
-            clock: Clock::default(),
+            clock: Clock::new(plan.time_source),
             room: Room::default(),
             sleeping_tasks: WaitList::default(),
         });
@@ -103,7 +105,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
 
     #[inline]
     fn hands_off(&self) -> bool {
-        self.hands_off || self.queue.is_broken()
+        (self.hands_off || self.queue.is_broken()) && !self.clock.is_manual()
     }
 }
 

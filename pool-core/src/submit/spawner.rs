@@ -2,10 +2,12 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Instant;
 
 use super::{inline, submission_methods};
 use crate::parts::{OnRefusal, Rejected, Submit};
 use crate::task::Task;
+use crate::util::time;
 
 /// Submits to a pool and reads its stats, without knowing its type. From
 /// [`Executor::spawner`](crate::Executor::spawner).
@@ -47,6 +49,12 @@ impl Spawner {
 
     pub(crate) fn pool(&self) -> &dyn Submit {
         &*self.pool
+    }
+
+    /// The time from which delays and expiry count.
+    #[inline]
+    pub(super) fn now(&self) -> Instant {
+        if cfg!(feature = "testing") { self.pool.now() } else { time::now() }
     }
 
     #[inline]

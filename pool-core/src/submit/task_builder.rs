@@ -1,13 +1,16 @@
 //! Submitting a task with options.
 
 use std::hash::Hash;
+use std::ops::ControlFlow;
 use std::panic::Location;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::{RepeatError, Spawner, SubmitAsync};
 use crate::parts::Rejected;
-use crate::task::{Attachments, Label, Number, Repeat, Series, Task, TaskHandle, TaskInfo, Time};
+use crate::task::{
+    Attachments, Label, Number, Repeat, SelfPaced, Series, Task, TaskHandle, TaskInfo, Time, Work,
+};
 use crate::util::time;
 
 /// The options of one task, from [`task`](Spawner::task). End with any way of submitting.
@@ -27,6 +30,7 @@ pub struct TaskBuilder<'a> {
     label: Option<Label>,
     key: Option<u64>,
     delay: Option<Duration>,
+    delay_until: Option<Instant>,
     expire_after: Option<Duration>,
     deadline: Option<Instant>,
     tenant: Option<u64>,
@@ -42,6 +46,7 @@ impl<'a> TaskBuilder<'a> {
             label: None,
             key: None,
             delay: None,
+            delay_until: None,
             expire_after: None,
             deadline: None,
             tenant: None,
@@ -108,6 +113,22 @@ impl<'a> TaskBuilder<'a> {
     #[inline]
     pub fn delay(mut self, delay: Duration) -> Self {
         self.delay = Some(delay);
+        self
+    }
+
+    /// Like [`delay`](Self::delay), until a given time, which may have passed. With both, the later
+    /// counts.
+    ///
+    /// ```
+    /// # use std::time::{Duration, Instant};
+    /// let pool = pool_executors::scheduled(1).build()?;
+    /// let opening = Instant::now() + Duration::from_millis(5);
+    /// assert!(pool.task().delay_until(opening).submit(Instant::now)?.join()? >= opening);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[inline]
+    pub fn delay_until(mut self, time: Instant) -> Self {
+        self.delay_until = Some(time);
         self
     }
 
@@ -208,19 +229,70 @@ impl<'a> TaskBuilder<'a> {
         repeat: Repeat,
         f: impl FnMut() + Send + 'static,
     ) -> Result<TaskHandle<()>, RepeatError> {
-        let due = time::after(time::now(), self.delay.take().unwrap_or_default());
+        let due = self.take_first_due();
         let series = Series::new(f, repeat, due).ok_or(RepeatError::ZeroPeriod)?;
+        self.start_series(series, due).map_err(RepeatError::Rejected)
+    }
+
+    /// Like [`repeat`](Self::repeat), but each run gives the delay from its end to the next run, which
+    /// may be zero, or ends the series with a value for its handle. A panic ends it too.
+    ///
+    /// ```
+    /// use std::{ops::ControlFlow, time::Duration};
+    ///
+    /// let pool = pool_executors::scheduled(1).build()?;
+    /// let mut tries = 0;
+    /// let connecting = pool.task().repeat_with(move || {
+    ///     tries += 1;
+    ///     match tries {
+    ///         ..3 => ControlFlow::Continue(Duration::from_millis(1 << tries)),
+    ///         _ => ControlFlow::Break(tries),
+    ///     }
+    /// })?;
+    /// assert_eq!(connecting.join()?, 3);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the first run is not admitted.
+    #[track_caller]
+    pub fn repeat_with<F, T>(mut self, f: F) -> Result<TaskHandle<T>, Rejected>
+    where
+        F: FnMut() -> ControlFlow<T, Duration> + Send + 'static,
+        T: Send + 'static,
+    {
+        let due = self.take_first_due();
+        self.start_series(SelfPaced(f), due)
+    }
+
+    #[track_caller]
+    fn start_series<W: Work + 'static>(
+        self,
+        series: W,
+        due: Instant,
+    ) -> Result<TaskHandle<W::Output>, Rejected> {
         let (mut task, handle) = Task::with_work(series, Location::caller());
-        let options = task.info.options_mut();
-        options.set_time(Time::Due, Some(due));
-        options.set_number(Number::Repeats, 0);
-        self.execute_task(task).map(|()| handle).map_err(RepeatError::Rejected)
+        task.info.options_mut().set_number(Number::Repeats, 0);
+        self.delay_until(due).execute_task(task).map(|()| handle)
+    }
+
+    /// Fixes the time of a series' first run, from which its ticks count.
+    fn take_first_due(&mut self) -> Instant {
+        let due = self.due().unwrap_or_else(|| self.spawner.now());
+        self.delay = None;
+        due
+    }
+
+    #[inline(always)]
+    fn due(&self) -> Option<Instant> {
+        self.delay.map(|delay| time::after(self.spawner.now(), delay)).max(self.delay_until)
     }
 
     /// Inlined, so that only the options that the caller has set cost anything.
     #[inline(always)]
     fn apply(self, mut task: Task) -> Task {
-        let (info, from_now) = (&mut task.info, |wait| time::after(time::now(), wait));
+        let (info, from_now) = (&mut task.info, |wait| time::after(self.spawner.now(), wait));
         if let Some(priority) = self.priority {
             info.options_mut().priority = priority;
         }
@@ -230,8 +302,8 @@ impl<'a> TaskBuilder<'a> {
         if let Some(tenant) = self.tenant {
             info.options_mut().set_number(Number::Tenant, tenant);
         }
-        if let Some(delay) = self.delay {
-            info.options_mut().set_time(Time::Due, Some(from_now(delay)));
+        if let Some(due) = self.due() {
+            info.options_mut().set_time(Time::Due, Some(due));
         }
         if self.label.is_some() {
             info.options_mut().extras_mut().label = self.label;

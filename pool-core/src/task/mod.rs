@@ -27,9 +27,9 @@ pub(crate) use label::Label;
 pub use on_cancel::CancelGuard;
 pub(crate) use options::{Number, Time};
 pub use outcome::{JoinError, Outcome, Panic};
-pub(crate) use running::with_running;
+pub(crate) use running::{run_as, with_running};
 pub use series::{MissedTicks, Repeat};
-pub(crate) use series::{Series, Tick};
+pub(crate) use series::{SelfPaced, Series, Tick};
 
 use crate::context::PoolId;
 use crate::util::memory::{Counted, coerce};
@@ -119,7 +119,7 @@ impl Task {
     pub fn run(self) {
         match self.body {
             Body::Plain(mut closure) => match stack::nest() {
-                Some(_nested) => running::run_as(None, || closure.call()),
+                Some(_nested) => run_as(None, || closure.call()),
                 None => {
                     dispose(closure);
                     panic!("{}", stack::LIMIT);

@@ -2,8 +2,8 @@
 
 use std::any::Any;
 use std::error::Error;
-use std::fmt;
 use std::sync::{Mutex, PoisonError};
+use std::{fmt, io};
 
 use crate::util::stack;
 use crate::util::unwind::Payload;
@@ -121,3 +121,24 @@ impl fmt::Display for JoinError {
 }
 
 impl Error for JoinError {}
+
+/// `Expired` has the kind `TimedOut`, `Shed` and `Discarded` have `ResourceBusy`, and the rest `Other`.
+/// The error is still inside, for [`io::Error::downcast`].
+///
+/// ```
+/// fn size_of_file(pool: &pool_core::Spawner, path: &'static str) -> std::io::Result<u64> {
+///     Ok(pool.submit(move || std::fs::metadata(path))?.join()??.len())
+/// }
+/// assert!(size_of_file(&pool_core::Spawner::inline(), "no such file").is_err());
+/// ```
+impl From<JoinError> for io::Error {
+    fn from(error: JoinError) -> Self {
+        let kind = match error {
+            JoinError::Expired => io::ErrorKind::TimedOut,
+            JoinError::Shed | JoinError::Discarded => io::ErrorKind::ResourceBusy,
+            // Not `Interrupted`, at which readers and writers try again.
+            JoinError::Cancelled | JoinError::Panicked(_) => io::ErrorKind::Other,
+        };
+        Self::new(kind, error)
+    }
+}

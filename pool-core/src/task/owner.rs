@@ -5,13 +5,16 @@
 
 use std::cell::RefCell;
 use std::num::NonZeroU64;
+use std::rc::Rc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock, Mutex, PoisonError, RwLock, Weak};
+use std::time::Instant;
 
 use super::{Job, JoinError, TaskInfo};
 use crate::context::PoolId;
 use crate::util::per_worker::{self, PerWorker};
 use crate::util::sync::local;
+use crate::util::time;
 use crate::util::unwind::Finally;
 use crate::util::wait::{SpinLimit, WaitList};
 
@@ -24,6 +27,9 @@ pub(crate) trait Owner: Send + Sync {
 
     /// Runs a job that the calling worker joins, if the pool allows that and nobody has begun it.
     fn run_inline(&self, job: &(dyn Job + 'static));
+
+    /// The time that its tasks go by.
+    fn now(&self) -> Instant;
 
     /// Whether `shutdown_now` has been called.
     fn is_stopped(&self) -> bool;
@@ -96,17 +102,30 @@ pub(super) fn spin_limit(pool: PoolId) -> SpinLimit {
 }
 
 local! {
-    static CURRENT: RefCell<Option<Arc<dyn Owner>>> = RefCell::new(None);
+    /// Lent out by the `Rc`, so that a task can run those of a manual pool in its turn.
+    static CURRENT: RefCell<Option<Rc<Arc<dyn Owner>>>> = RefCell::new(None);
 }
 
 pub(crate) fn work_for(owner: Arc<dyn Owner>, work: impl FnOnce()) {
-    CURRENT.with(|current| current.replace(Some(owner)));
-    let _leave = Finally(|| drop(CURRENT.with(RefCell::take)));
+    let mut outer = CURRENT.with(|current| current.replace(Some(Rc::new(owner))));
+    let _leave = Finally(|| drop(CURRENT.with(|current| current.replace(outer.take()))));
     work();
 }
 
 /// Lends out the pool of which this thread is a worker.
 #[inline]
 pub(crate) fn with_current<T>(look: impl FnOnce(&(dyn Owner + 'static)) -> T) -> Option<T> {
-    CURRENT.try_with(|current| current.borrow().as_deref().map(look)).ok().flatten()
+    let owner = CURRENT.try_with(|current| current.borrow().clone()).ok()??;
+    Some(look(&**owner))
+}
+
+/// The time in the pool of which this thread is a worker.
+pub(super) fn current_time() -> Instant {
+    let in_pool = cfg!(feature = "testing").then(|| with_current(|pool| pool.now()));
+    in_pool.flatten().unwrap_or_else(time::now)
+}
+
+/// Whether a time that has passed for the system has yet to come in this pool.
+pub(super) fn is_behind(pool: PoolId, time: Instant) -> bool {
+    cfg!(feature = "testing") && find(pool).is_some_and(|pool| pool.now() < time)
 }

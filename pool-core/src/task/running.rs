@@ -15,7 +15,7 @@ local! {
 
 /// Runs a task's code with its own stop flag, or with none, in place of the outer task's.
 #[inline]
-pub(super) fn run_as<T>(task: Option<&Header>, code: impl FnOnce() -> T) -> T {
+pub(crate) fn run_as<T>(task: Option<&Header>, code: impl FnOnce() -> T) -> T {
     let outer = RUNNING.with(|running| running.replace(task.map_or(ptr::null(), ptr::from_ref)));
     let _restore = Finally(|| RUNNING.with(|running| running.set(outer)));
     code()

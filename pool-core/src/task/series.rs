@@ -1,9 +1,10 @@
 //! Tasks that run again and again.
 
+use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
-use super::Outcome;
 use super::cell::{Progress, Work};
+use super::{Outcome, owner};
 use crate::util::time;
 use crate::util::unwind::{catch, dispose};
 
@@ -110,9 +111,29 @@ impl<F: FnMut() + Send> Work for Series<F> {
             dispose(self);
             return (Progress::Failed, outcome);
         }
-        let tick = self.repeat.next_tick(self.due, time::now());
+        let tick = self.repeat.next_tick(self.due, owner::current_time());
         self.due = tick.due;
         (Progress::Again(self, tick), outcome)
+    }
+}
+
+/// A series whose every run says when the next is, or ends it.
+pub(crate) struct SelfPaced<F>(pub(crate) F);
+
+impl<F: FnMut() -> ControlFlow<T, Duration> + Send, T: Send> Work for SelfPaced<F> {
+    type Output = T;
+
+    fn perform(mut self) -> (Progress<Self>, Outcome) {
+        let (progress, run) = match catch(&mut self.0) {
+            Ok(ControlFlow::Continue(delay)) => {
+                let tick = Tick { due: time::after(owner::current_time(), delay), missed: 0 };
+                return (Progress::Again(self, tick), Outcome::of(Ok(())));
+            }
+            Ok(ControlFlow::Break(value)) => (Progress::Done(value), Ok(())),
+            Err(payload) => (Progress::Failed, Err(payload)),
+        };
+        dispose(self);
+        (progress, Outcome::of(run))
     }
 }
 

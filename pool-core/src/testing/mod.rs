@@ -1,10 +1,11 @@
-//! A kit that checks a queue against the [contract](BlockingQueue#contract).
+//! For your tests: a [`ManualPool`] for code that submits tasks, and a kit that checks a queue against
+//! the [contract](BlockingQueue#contract).
 //!
 //! ```
 //! pool_core::testing::check_queue(|| pool_executors::ArrayQueue::new(8));
 //! ```
 //!
-//! It drives the bare queue from one thread, then from several, and then inside an executor. That
+//! The kit drives the bare queue from one thread, then from several, and then inside an executor. That
 //! catches a queue that loses, replaces, invents or miscounts tasks, or is wrong about its capacity
 //! or its readiness. Delays, keys and a change of capacity are checked if the queue accepts them.
 //! So are eviction and the removal of spent tasks, which also races with offers and polls. Room may
@@ -17,6 +18,7 @@
 mod alone;
 mod dead;
 mod held_back;
+mod manual_pool;
 mod pooled;
 mod racing;
 mod subject;
@@ -27,6 +29,7 @@ use std::time::Duration;
 
 use crate::parts::BlockingQueue;
 use crate::task::Panic;
+pub use manual_pool::ManualPool;
 use subject::Subject;
 
 /// What must be true, and the function that panics if it is not.

@@ -6,6 +6,7 @@ pub(crate) mod per_worker;
 pub(crate) mod stack;
 pub(crate) mod sync;
 pub(crate) mod time;
+pub(crate) mod time_source;
 pub(crate) mod unwind;
 pub(crate) mod wait;
 pub(crate) mod worker_local;

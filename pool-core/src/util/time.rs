@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 /// Longer than any process lives, and short enough to add to an `Instant` on every platform.
-const NEVER: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
+pub(super) const NEVER: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
 
 #[cfg(not(pool_loom))]
 #[inline]

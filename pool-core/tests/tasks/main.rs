@@ -7,11 +7,14 @@ mod batches;
 mod cancel;
 mod capacity;
 mod closures;
+mod conversions;
 mod expiry;
 mod fixtures;
 mod handles;
 mod keys;
 mod locations;
+#[cfg(feature = "testing")]
+mod manual_pool;
 mod map;
 mod nested_joins;
 mod on_cancel;

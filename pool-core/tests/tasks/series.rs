@@ -1,5 +1,6 @@
 //! Tasks that repeat.
 
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -9,7 +10,7 @@ use pool_executors::{
     current, scheduled, single,
 };
 
-use crate::fixtures::{Busy, DISTANT, Log, MOMENT, fate};
+use crate::fixtures::{Busy, DISTANT, Log, MOMENT, PanicsOnDrop, fate};
 use crate::support::{Count, Gate, PATIENCE, eventually, no_hang, quiet_panic};
 
 /// Starts a series that calls `work` with the number of each run, and gives the start and end of
@@ -208,4 +209,37 @@ fn other_queues_refuse_a_series() {
     let series = single().build().unwrap().schedule_at_fixed_rate(Duration::ZERO, MOMENT, || ());
     let Err(RepeatError::Rejected(rejected)) = series else { panic!("{series:?}") };
     assert_eq!(rejected.reason(), RejectReason::Unsupported);
+}
+
+#[test]
+fn a_series_that_ends_itself_drops_its_captures_before_it_gives_its_value() {
+    let (pool, drops) = (scheduled(1).build().unwrap(), Count::new());
+    let (held, mut runs) = ((PanicsOnDrop, drops.on_drop()), 0);
+    let series = pool.task().repeat_with(move || {
+        let _held = &held;
+        runs += 1;
+        if runs < 100 { Continue(Duration::ZERO) } else { Break(runs) }
+    });
+    assert_eq!((series.unwrap().join().unwrap(), drops.get()), (100, 1));
+    assert_eq!(pool.stats().completed, 100);
+}
+
+#[test]
+fn a_series_that_paces_itself_ends_as_any_other_does() {
+    no_hang(|| {
+        let (pool, runs) = (scheduled(1).build().unwrap(), Count::new());
+        let start = |next: fn() -> ControlFlow<(), Duration>| {
+            let runs = runs.clone();
+            pool.task().repeat_with(move || (runs.add(), next()).1).unwrap()
+        };
+        let failing = start(|| quiet_panic("in a run"));
+        let (restless, dormant) = (start(|| Continue(MOMENT)), start(|| Continue(Duration::MAX)));
+        eventually("each has run", || runs.get() > 3);
+        stop(restless);
+        pool.close();
+        assert_eq!([fate(failing.join()), fate(dormant.join())], ["panicked", "cancelled"]);
+
+        let refused = single().build().unwrap().task().repeat_with(|| Break(()));
+        assert_eq!(refused.unwrap_err().reason(), RejectReason::Unsupported);
+    });
 }

@@ -29,7 +29,7 @@ have!([Debug + Send + Sync]: Scope<'static, 'static>, ScopedHandle<'static, u8>,
 have!([Debug + Send + Sync + Future + Unpin]: TaskHandle<Cell<u8>>, SubmitAsync<Cell<u8>>);
 have!([Debug + Send + Sync + Future + Unpin + Clone]: WhenReady);
 have!([Debug + Send + Sync + UnwindSafe]: current::CancelGuard);
-have!([Debug + Send + Sync + Clone]: Spawner, PoolView, Percentiles);
+have!([Debug + Send + Sync + Clone]: Spawner, PoolView, Percentiles, WorkerLocal<std::rc::Rc<u8>>);
 have!([Debug + Send + Sync + Copy + Eq]: RejectReason, RunState, Growth, Stats, Cancellation);
 have!([Debug + BlockingQueue]: ArrayQueue, LinkedQueue, SynchronousQueue, PriorityQueue);
 have!([Debug + BlockingQueue]: WorkStealingQueue, DelayQueue, KeyedQueue, Box<dyn BlockingQueue>);

@@ -85,7 +85,8 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
 
     /// Frees the slots of tasks that are dead or should be, and says whether it has expired any.
     pub(super) fn make_room(&self) -> bool {
-        let expired = iter::from_fn(|| self.clock.take_expired()).map(expire).count();
+        let expired =
+            iter::from_fn(|| self.clock.take_expired()).map(|job| self.expire(job)).count();
         self.drop_purged(self.dead.purge_if_dirty(|| self.purge_queue()));
         expired > 0
     }
@@ -119,6 +120,19 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
 impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
     pub(super) fn watch_expiry(&self, job: &Counted<dyn Job>, expiry: Instant) {
         self.clock.add_expiry(job, expiry, || self.start_clock());
+        if self.clock.is_manual() {
+            self.keep_manual_time();
+        }
+    }
+
+    /// Does what the clock's thread would have done by now.
+    pub(crate) fn keep_manual_time(&self) {
+        while let Some(job) = self.clock.take_expired() {
+            self.expire(job);
+        }
+        if self.clock.take_room_alarm() {
+            self.room.alarm_rang(self);
+        }
     }
 
     #[inline]
@@ -133,7 +147,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
             while let Some(due) = pool.clock.next(|thread| pool.reaper.add(thread)) {
                 match due {
                     Due::Expiry(job) => {
-                        expire(job);
+                        pool.expire(job);
                         pool.clock.end_expiry();
                         pool.notice_shorter_queue();
                     }
@@ -143,9 +157,9 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
         };
         thread::Builder::new().name(format!("{}-clock", self.name())).spawn(keep_time).ok()
     }
-}
 
-fn expire(job: Counted<dyn Job>) {
-    job.expire_if_late();
-    dispose(job);
+    fn expire(&self, job: Counted<dyn Job>) {
+        job.expire_if_late_at(self.clock.now());
+        dispose(job);
+    }
 }

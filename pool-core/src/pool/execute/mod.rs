@@ -10,7 +10,6 @@ use crate::parts::{
     Admission, BlockingQueue, Hooks, OnRefusal, Readiness, Reject, RejectReason, Rejected,
 };
 use crate::task::{Binding, JoinError, Task, TaskInfo};
-use crate::util::time;
 use crate::util::unwind::{contain, dispose};
 
 impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
@@ -92,7 +91,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
         match on_refusal {
             OnRefusal::Return => Err(rejected),
             // No policy should wait, evict or run it for a task that is of no use any more.
-            _ if rejected.is_saturated() && time::has_passed(rejected.info().expiry()) => {
+            _ if rejected.is_saturated() && self.clock.has_passed(rejected.info().expiry()) => {
                 self.skip(rejected.into_task(), JoinError::Expired);
                 Ok(())
             }

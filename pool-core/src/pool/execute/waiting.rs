@@ -21,6 +21,10 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Space for Shared<Q, R, H> {
         Vacancy { room: slots.saturating_add(workers), has_idle_worker: workers > 0 }
     }
 
+    fn now(&self) -> Instant {
+        self.clock.now()
+    }
+
     fn set_room_alarm(&self, time: Instant) {
         self.clock.set_room_alarm(time, || self.start_clock());
     }
@@ -37,7 +41,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Submit for Shared<Q, R, H> {
             // From now on the pool accounts for it, and expires it.
             task.bind(self.id(), Binding::Outside);
             task.expiring_job().inspect(|(job, expiry)| self.watch_expiry(job, *expiry));
-            self.room.enter(task.info.class(), waiter.is_future)
+            self.room.enter(self, task.info.class(), waiter.is_future)
         });
         let result = loop {
             if task.is_spent() {
@@ -84,6 +88,10 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Submit for Shared<Q, R, H> {
 
     fn stats(&self) -> Stats {
         Observe::stats(self)
+    }
+
+    fn now(&self) -> Instant {
+        self.clock.now()
     }
 }
 

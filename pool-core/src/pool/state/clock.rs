@@ -1,6 +1,7 @@
 //! What must happen on time though every worker may be stuck, and the thread that sees to it.
 //!
-//! The thread starts on first need, and leaves when it has had nothing to wait for for a while.
+//! The thread starts on first need, and leaves when it has had nothing to wait for for a while. On
+//! manual time there is none, and whoever moves the time does its work.
 
 use std::collections::BTreeMap;
 use std::ptr;
@@ -13,11 +14,13 @@ use crate::util::memory::Counted;
 use crate::util::sync::thread::JoinHandle;
 use crate::util::sync::{Condvar, Mutex, MutexGuard};
 use crate::util::time;
+use crate::util::time_source::TimeSource;
 
 const KEEP_ALIVE: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub(crate) struct Clock {
+    source: TimeSource,
     has_expiries: AtomicBool,
     /// From giving its thread a task to expire until [`end_expiry`](Self::end_expiry).
     is_busy: AtomicBool,
@@ -43,6 +46,28 @@ pub(crate) enum Due {
 
 fn key(job: &dyn Job, expiry: Instant) -> (Instant, usize) {
     (expiry, ptr::from_ref(job.header()).addr())
+}
+
+impl Clock {
+    pub(crate) fn new(source: TimeSource) -> Self {
+        Self { source, ..Self::default() }
+    }
+
+    /// The time that the pool's tasks go by.
+    #[inline]
+    pub(crate) fn now(&self) -> Instant {
+        self.source.now()
+    }
+
+    #[inline]
+    pub(crate) fn has_passed(&self, time: Option<Instant>) -> bool {
+        time.is_some_and(|time| time <= self.now())
+    }
+
+    #[inline]
+    pub(crate) fn is_manual(&self) -> bool {
+        self.source.is_manual()
+    }
 }
 
 /// `start` makes the thread, which must call [`Clock::next`]. A failure is tried again next time.
@@ -80,7 +105,7 @@ impl Clock {
         time: Instant,
         start: impl FnOnce() -> Option<JoinHandle<()>>,
     ) {
-        if agenda.thread.is_none() {
+        if agenda.thread.is_none() && !self.is_manual() {
             agenda.thread = start();
         } else if agenda.wakes_at.take_if(|wakes_at| time < *wakes_at).is_some() {
             self.changed.notify_all();
@@ -98,9 +123,15 @@ impl Clock {
         if !self.has_expiries.load(Relaxed) {
             return None;
         }
-        let (now, mut agenda) = (time::now(), self.agenda.lock());
+        let (now, mut agenda) = (self.now(), self.agenda.lock());
         self.has_expiries.store(!agenda.expiries.is_empty(), Relaxed);
         agenda.take_expired(now)
+    }
+
+    /// Whether the room's alarm is due, which it then is no more.
+    pub(crate) fn take_room_alarm(&self) -> bool {
+        let now = self.now();
+        self.agenda.lock().room_alarm.take_if(|alarm| *alarm <= now).is_some()
     }
 
     /// Waits until something is due. `None` ends the thread, whose handle `retire` gets if the

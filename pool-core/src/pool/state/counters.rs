@@ -74,6 +74,12 @@ impl Tally {
         self.completed.store(self.completed.load(Relaxed) + 1, Relaxed);
     }
 
+    /// Without the tasks that were run by their joiner.
+    #[cfg(feature = "testing")]
+    pub(crate) fn completed(&self) -> u64 {
+        self.completed.load(Relaxed)
+    }
+
     #[inline]
     pub(crate) fn count_completed_inline(&self) {
         self.completed_inline.fetch_add(1, Relaxed);

@@ -25,7 +25,7 @@ pub(crate) struct WorkerHandle {
 }
 
 impl WorkerHandle {
-    pub(super) fn new(index: usize) -> Self {
+    pub(crate) fn new(index: usize) -> Self {
         let (parker, next) = Default::default();
         Self { index, parker, next }
     }

@@ -2,6 +2,8 @@
 //! module.
 
 mod idle;
+#[cfg(feature = "testing")]
+mod manual;
 mod run;
 
 use std::sync::Arc;
@@ -31,10 +33,9 @@ pub(super) struct Worker<'a, Q, R, H> {
 }
 
 impl<'a, Q: BlockingQueue, R: Reject, H: Hooks> Worker<'a, Q, R, H> {
-    /// The whole life of a worker's thread.
-    pub(super) fn live(pool: &'a Arc<Shared<Q, R, H>>, handle: Arc<WorkerHandle>) {
+    fn new(pool: &'a Shared<Q, R, H>, handle: Arc<WorkerHandle>) -> Self {
         let index = handle.index();
-        let mut worker = Self {
+        Self {
             pool,
             handle,
             tally: pool.counters.worker(index),
@@ -42,7 +43,13 @@ impl<'a, Q: BlockingQueue, R: Reject, H: Hooks> Worker<'a, Q, R, H> {
             sleep: None,
             idle_since: None,
             spinner: Spinner::new(pool.spin_limit),
-        };
+        }
+    }
+
+    /// The whole life of a worker's thread.
+    pub(super) fn live(pool: &'a Arc<Shared<Q, R, H>>, handle: Arc<WorkerHandle>) {
+        let index = handle.index();
+        let mut worker = Self::new(pool, handle);
         context::as_worker(pool.id(), index, || {
             owner::work_for(pool.clone(), || {
                 pool.queue.tell(Q::attach_worker);

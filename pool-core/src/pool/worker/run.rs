@@ -1,5 +1,7 @@
 //! Running one task, or accounting for one that will not run (promises 3 and 6).
 
+use std::time::Instant;
+
 use super::Worker;
 use crate::context::{self, PoolId};
 use crate::parts::{BlockingQueue, Hooks, Reject, RejectReason};
@@ -7,14 +9,14 @@ use crate::pool::Shared;
 use crate::pool::state::{Event, RunState};
 use crate::task::owner::Owner;
 use crate::task::{Body, Claim, Job, JoinError, Outcome, Ran, Task, TaskInfo, Ticket, Time};
+use crate::util::stack;
 use crate::util::unwind::{catch, contain, dispose};
 use crate::util::wait::WaitList;
-use crate::util::{stack, time};
 
 impl<Q: BlockingQueue, R: Reject, H: Hooks> Worker<'_, Q, R, H> {
     #[inline(always)]
     pub(super) fn run_task(&mut self, task: &mut Task) {
-        if time::has_passed(task.info.expiry()) {
+        if self.pool.clock.has_passed(task.info.expiry()) {
             return self.skip(task, JoinError::Expired);
         } else if task.info.is_shed() {
             return self.skip(task, JoinError::Shed);
@@ -150,6 +152,10 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Owner for Shared<Q, R, H> {
             dispose(info);
             finished.settle();
         }
+    }
+
+    fn now(&self) -> Instant {
+        self.clock.now()
     }
 
     fn is_stopped(&self) -> bool {

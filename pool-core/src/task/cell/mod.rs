@@ -123,10 +123,22 @@ impl dyn Job {
         if !time::has_passed(Some(expiry)) {
             return Some(expiry);
         }
+        if !self.header().state().pool().is_some_and(|pool| owner::is_behind(pool, expiry)) {
+            self.expire(expiry);
+        }
+        None
+    }
+
+    /// For a pool, which may have a time of its own.
+    pub(crate) fn expire_if_late_at(&self, now: Instant) {
+        let expiry = self.header().state().can_expire().then(|| self.header().expiry()).flatten();
+        expiry.filter(|&expiry| expiry <= now).inspect(|&expiry| self.expire(expiry));
+    }
+
+    fn expire(&self, expiry: Instant) {
         if let Some(claim) = self.header().claim_to_expire(expiry) {
             self.skip_claimed(claim, Entry::Stays, JoinError::Expired);
         }
-        None
     }
 }
 

@@ -20,7 +20,6 @@ use crossbeam_utils::CachePadded;
 use crate::util::sync::atomic::AtomicBool;
 use crate::util::sync::atomic::Ordering::Relaxed;
 use crate::util::sync::{Mutex, MutexGuard, fence};
-use crate::util::time;
 use crate::util::unwind::{contain, dispose};
 use line::Line;
 pub(crate) use line::{Class, Vacancy};
@@ -30,6 +29,8 @@ use lines::Lines;
 pub(crate) trait Space {
     /// May be called with the room's lock held.
     fn vacancy(&self) -> Vacancy;
+
+    fn now(&self) -> Instant;
 
     /// Asks for a call to [`Room::alarm_rang`].
     fn set_room_alarm(&self, time: Instant);
@@ -68,9 +69,9 @@ impl Room {
     }
 
     /// Gives a number, which must end in [`leave`](Self::leave).
-    pub(crate) fn enter(&self, class: Class, is_future: bool) -> u64 {
+    pub(crate) fn enter(&self, pool: &impl Space, class: Class, is_future: bool) -> u64 {
         self.waiting.fetch_add(1, Relaxed);
-        self.lines.lock().submitters.enter(class, is_future, time::now())
+        self.lines.lock().submitters.enter(class, is_future, pool.now())
     }
 
     /// Says whether this waiter should try now. If not, `waker` is woken when it should. To ask
@@ -104,7 +105,7 @@ impl Room {
         }
         let number = *number.get_or_insert_with(|| {
             self.waiting.fetch_add(1, Relaxed);
-            lines.onlookers.enter(None, true, time::now())
+            lines.onlookers.enter(None, true, pool.now())
         });
         let earlier = lines.onlookers.rest(number, waker);
         self.advance(pool, &mut lines);
@@ -164,7 +165,7 @@ impl Room {
         if !lines.is_empty() {
             set(&self.wants_events, &mut lines.published.0, true);
             fence();
-            lines.advance(pool.vacancy(), time::now());
+            lines.advance(pool.vacancy(), pool.now());
         }
     }
 

@@ -1,0 +1,97 @@
+//! The time that delays, expiry and queues go by: the system's, or one that a test moves.
+//!
+//! A manual time belongs to one pool, which asks for it by name. It never stands in for
+//! [`time::now`], so other pools and all blocking waits keep to the system's, even on the same thread.
+
+use std::time::Instant;
+#[cfg(feature = "testing")]
+use std::{cell::Cell, sync::Arc, time::Duration};
+
+use super::time;
+#[cfg(feature = "testing")]
+use super::{sync::Mutex, unwind::Finally};
+
+/// For queues: the present time of the pool that is calling. That is [`Instant::now`], except in a
+/// `testing::ManualPool`, so a queue that reads this can be tested without waiting.
+///
+/// ```
+/// use pool_core::{Task, queue_time};
+///
+/// fn is_due(task: &Task) -> bool {
+///     task.info().due().is_none_or(|due| due <= queue_time())
+/// }
+/// assert!(is_due(&Task::new(|| ())));
+/// ```
+#[inline]
+pub fn queue_time() -> Instant {
+    #[cfg(feature = "testing")]
+    if let Some(time) = SHOWN_TO_QUEUE.get() {
+        return time;
+    }
+    Instant::now()
+}
+
+/// Empty without the `testing` feature.
+#[derive(Default)]
+pub(crate) struct TimeSource {
+    #[cfg(feature = "testing")]
+    pub(crate) manual: Option<Arc<ManualTime>>,
+}
+
+impl TimeSource {
+    #[inline]
+    pub(crate) fn now(&self) -> Instant {
+        self.manual_now().unwrap_or_else(time::now)
+    }
+
+    #[inline]
+    pub(crate) fn is_manual(&self) -> bool {
+        self.manual_now().is_some()
+    }
+
+    #[inline]
+    fn manual_now(&self) -> Option<Instant> {
+        #[cfg(feature = "testing")]
+        if let Some(time) = &self.manual {
+            return Some(time.now());
+        }
+        None
+    }
+}
+
+#[cfg(feature = "testing")]
+thread_local! {
+    static SHOWN_TO_QUEUE: Cell<Option<Instant>> = const { Cell::new(None) };
+}
+
+/// A time that stands still until it is moved.
+#[cfg(feature = "testing")]
+pub(crate) struct ManualTime {
+    start: Instant,
+    elapsed: Mutex<Duration>,
+}
+
+#[cfg(feature = "testing")]
+impl ManualTime {
+    pub(crate) fn new() -> Self {
+        Self { start: Instant::now(), elapsed: Mutex::default() }
+    }
+
+    #[cold]
+    pub(crate) fn now(&self) -> Instant {
+        self.start + *self.elapsed.lock()
+    }
+
+    /// Stops short of the time that means never.
+    pub(crate) fn advance(&self, time: Duration) {
+        let mut elapsed = self.elapsed.lock();
+        *elapsed = elapsed.saturating_add(time).min(time::NEVER - Duration::from_secs(1));
+    }
+
+    /// Makes this the [`queue_time`] of one call to a queue, which never calls a pool.
+    pub(crate) fn show_to<T>(&self, call: impl FnOnce() -> T) -> T {
+        let outer = SHOWN_TO_QUEUE.replace(Some(self.now()));
+        let _restore = Finally(|| SHOWN_TO_QUEUE.set(outer));
+        call()
+    }
+}
