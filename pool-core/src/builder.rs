@@ -210,7 +210,7 @@ impl Settings {
     fn into_plan(self, bounded: bool) -> Result<Plan, ConfigError> {
         // Asked here, since a worker may be pinned to one.
         let cpus = os::cpus();
-        let sizes = self.sizes(cpus, bounded || self.growth == Growth::ThreadsFirst)?;
+        let sizes = self.sizes(cpus, bounded || self.growth != Growth::QueueFirst)?;
         let retirement = self.retirement.checked()?;
         if self.name.as_ref().is_some_and(|name| name.contains('\0')) {
             let problem = "a thread's name cannot contain a NUL character; remove it";

@@ -21,6 +21,12 @@ pub enum Growth {
     QueueFirst,
     /// Give it to an idle worker or a new one, and queue it only at the maximum size.
     ThreadsFirst,
+    /// Queue it, and grow past the core size only to make up for workers that are
+    /// [`blocking`](crate::current::blocking).
+    ///
+    /// A task starts only while fewer tasks than the core size (at least 1) are running and not
+    /// blocked, even if the queue is full. Set a `max_size` to leave room for the extra workers.
+    WhenBlocked,
 }
 
 /// A setting that cannot work. Nothing was built or changed.
@@ -76,7 +82,7 @@ impl Sizes {
             let problem = format!(
                 "{max} would never be reached, because the pool grows past core_size {core} only \
                  when its queue is full, and this queue is unbounded; bound the queue, set growth \
-                 to threads-first (Growth::ThreadsFirst), or make the two sizes equal"
+                 to threads-first (Growth::ThreadsFirst) or when-blocked, or make the two sizes equal"
             );
             ("max_size", problem)
         } else {

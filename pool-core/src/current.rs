@@ -31,7 +31,7 @@ pub use crate::task::CancelGuard;
 use crate::task::owner::{self, Owner};
 use crate::task::{Header, with_running};
 use crate::util::time;
-use crate::util::wait::{Place, block_on};
+use crate::util::wait::{self, Place, block_on};
 
 /// The index of the worker that runs this code, or `None` on any other thread.
 ///
@@ -75,6 +75,34 @@ pub fn is_cancelled() -> bool {
 /// ```
 pub fn on_cancel(f: impl FnOnce() + Send + 'static) -> CancelGuard {
     CancelGuard::arm(Box::new(f))
+}
+
+/// Calls `wait`, and tells the pool that this worker needs no CPU meanwhile.
+///
+/// A pool with [`Growth::WhenBlocked`](crate::Growth::WhenBlocked) then lets another task start at
+/// once, on a new worker if need be, up to its maximum size. When `wait` returns or panics, the task
+/// goes straight on, and no others start until fewer than the core size are running. Anywhere else
+/// this only calls `wait`. Nested calls count once.
+///
+/// This crate's own waits need no wrapping: a join, the end of a scope, a `TaskSet`, `map`,
+/// [`sleep`], and a wait for room in another pool, or for its idleness or end.
+///
+/// ```
+/// use std::sync::{Arc, Barrier};
+/// use pool_executors::{Growth, current, fixed};
+///
+/// let pool = fixed(2).max_size(64).growth(Growth::WhenBlocked).build()?;
+/// let barrier = Arc::new(Barrier::new(32));
+/// for _ in 0..32 {
+///     let barrier = barrier.clone();
+///     pool.execute(move || _ = current::blocking(|| barrier.wait()))?;
+/// }
+/// pool.close();
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn blocking<T>(wait: impl FnOnce() -> T) -> T {
+    let _blocked = wait::blocking::declare();
+    wait()
 }
 
 /// Sleeps for `duration`, or until [`is_cancelled`] becomes true.

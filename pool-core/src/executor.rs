@@ -12,6 +12,7 @@ use crate::pool::{RunState, Shared};
 use crate::submit::{Spawner, submission_methods};
 use crate::task::Task;
 use crate::util::time;
+use crate::util::wait::blocking;
 
 /// A thread pool with a queue `Q`, a rejection policy `R` and hooks `H`.
 ///
@@ -63,8 +64,8 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Executor<Q, R, H> {
     /// Sets both sizes at once (promise 9).
     ///
     /// Workers above `max` leave after their current task, and those above `core` when they have
-    /// been idle for the keep-alive. Raising `core`, or `max` if threads come first, starts workers
-    /// for the backlog.
+    /// been idle for the keep-alive. Raising `core`, or `max` if threads come first or workers are
+    /// blocked, starts workers for the backlog.
     ///
     /// # Errors
     ///
@@ -134,6 +135,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Executor<Q, R, H> {
     /// Call it before [`close`](Self::close) when tasks submit tasks, since a closed pool refuses
     /// those too. A timer that is not due yet counts as queued.
     pub fn wait_idle(&self, timeout: Duration) -> bool {
+        let _blocked = (!context::is_inside(self.pool.id())).then(blocking::declare);
         self.pool.wait_idle(time::deadline(timeout))
     }
 
@@ -171,6 +173,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Executor<Q, R, H> {
         if context::is_inside(self.pool.id()) {
             return false;
         }
+        let _blocked = blocking::declare();
         let terminated = self.pool.await_termination(time::deadline(timeout));
         if !terminated && self.state() != RunState::Running {
             self.given_up.store(true, Relaxed);

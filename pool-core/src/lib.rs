@@ -22,7 +22,10 @@
 //! 1. **Admission is Java's.** Below the core size a task starts a worker. Otherwise it is offered
 //!    to the queue; if that is full it goes to an idle worker or, below the maximum, a new one;
 //!    failing that, to the policy. [`Growth::ThreadsFirst`] tries workers before the queue. A
-//!    maximum that could never be reached is a [`ConfigError`].
+//!    maximum that could never be reached is a [`ConfigError`]. A pool may instead have a
+//!    [target](Stats::target_size), as under [`Growth::WhenBlocked`]: a task then gets a worker only
+//!    while fewer than that are running and not [blocked](current::blocking), and else the queue or
+//!    the policy.
 //! 2. **Workers are reused.** No thread is "core": any worker's wait is timed while the pool is
 //!    above its core size, or when core time-out is on. The worker that became idle last is woken
 //!    first, so spare ones do retire.
@@ -32,7 +35,8 @@
 //!    Races with shutdown, resizing and retirement change nothing
 //!    about this, nor does a thread that cannot be created.
 //! 4. **No ready task waits while a worker sleeps,** or for want of a worker that promise 1 would
-//!    have started. N tasks that meet at a barrier on N workers always meet.
+//!    have started. N tasks that meet at a barrier on N workers always meet. A pool that is at its
+//!    target lets its spare workers sleep, but a task that blocks is made up for at once.
 //! 5. **Every handle settles.** Dropping a task that has not run settles its handle.
 //! 6. **User code cannot hurt the pool.** Tasks, hooks, policies, thread factories, wakers and
 //!    destructors run with no pool lock held and may call the pool. On a worker their panics are
@@ -49,7 +53,8 @@
 //!    no thread's exit waits for another's, and a worker that waits for a task that `shutdown_now`
 //!    hands back finds it cancelled.
 //! 9. **Limits change together,** under load too. Workers above the maximum leave after their
-//!    current task, those above the core size after their keep-alive.
+//!    current task, those above the core size after their keep-alive. A target stays between the two
+//!    sizes, and workers above it go idle after their current task.
 //! 10. **You pay for what you use.** On the array, linked and work-stealing queues, when no worker
 //!     has to be woken or started, `execute` of a closure of up to four words takes no lock, reads
 //!     no clock and allocates nothing but the queue's blocks. (After a purge, the tasks that were

@@ -19,6 +19,9 @@ pub struct Stats {
     pub largest_pool_size: usize,
     /// Workers that have a task: from being given it until its hooks have ended.
     pub active: usize,
+    /// Workers inside [`blocking`](crate::current::blocking), under
+    /// [`Growth::WhenBlocked`](crate::Growth::WhenBlocked).
+    pub blocked: usize,
     /// Tasks in the queue. Those that were cancelled, have expired or were run by a joiner are not.
     pub queued: usize,
     /// Threads and futures that wait for room.
@@ -48,6 +51,11 @@ pub struct Stats {
     pub core_size: usize,
     /// The current maximum size.
     pub max_size: usize,
+    /// How many tasks may run at once, not counting those that are `blocked`: what a hook has
+    /// [set](PoolView::set_target_size), or else the core size under `Growth::WhenBlocked`.
+    pub target_size: Option<usize>,
+    /// Why a hook last set the `target_size`.
+    pub target_reason: Option<&'static str>,
     /// How long a spare worker stays idle before it leaves.
     pub keep_alive: Duration,
     /// Whether the keep-alive applies below the core size too.
@@ -63,6 +71,8 @@ pub(crate) trait Observe: Send + Sync {
     fn stats(&self) -> Stats;
 
     fn readiness(&self) -> Readiness;
+
+    fn set_target_size(&self, size: usize, reason: &'static str);
 }
 
 /// A hook's view of its pool. It does not keep the pool in memory.
@@ -87,6 +97,34 @@ impl PoolView {
     /// not due. `None` once the pool is gone.
     pub fn readiness(&self) -> Option<Readiness> {
         self.pool.upgrade().map(|pool| pool.readiness())
+    }
+
+    /// Decides how many tasks run at once, in place of the pool's [`Growth`](crate::Growth). The
+    /// [`Stats`] show the size and the `reason`.
+    ///
+    /// The pool keeps it between its core size (at least 1) and its maximum, also when those change.
+    /// A higher target starts queued tasks now. Above a lower one, workers go idle after their
+    /// current task, and leave after the keep-alive. A full queue no longer makes the pool grow.
+    ///
+    /// ```
+    /// use pool_executors::{Hooks, PoolView, elastic};
+    ///
+    /// struct Gentle;
+    ///
+    /// impl Hooks for Gentle {
+    ///     fn started(&self, pool: &PoolView) {
+    ///         pool.set_target_size(4, "warming up");
+    ///     }
+    /// }
+    ///
+    /// let pool = elastic(64).hooks(Gentle).build()?;
+    /// assert_eq!(pool.stats().target_size, Some(4));
+    /// # Ok::<(), pool_core::ConfigError>(())
+    /// ```
+    pub fn set_target_size(&self, size: usize, reason: &'static str) {
+        if let Some(pool) = self.pool.upgrade() {
+            pool.set_target_size(size, reason);
+        }
     }
 
     /// Marks the calling thread as one that the `terminated` hook will join. Like a worker, it then

@@ -20,6 +20,7 @@ use std::sync::{Arc, Weak};
 pub use state::RunState;
 pub(crate) use state::{Factory, Limits, Threads};
 
+use crate::config::Growth;
 use crate::context::PoolId;
 use crate::parts::{BlockingQueue, Hooks, Observe, PoolView, Readiness, Reject, Stats};
 use crate::task::owner::Registration;
@@ -107,6 +108,12 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
     fn hands_off(&self) -> bool {
         (self.hands_off || self.queue.is_broken()) && !self.clock.is_manual()
     }
+
+    /// Whether it makes up for blocked workers.
+    #[inline]
+    fn compensates(&self) -> bool {
+        self.workers.limits().growth() == Growth::WhenBlocked
+    }
 }
 
 impl<Q: BlockingQueue, R: Reject, H: Hooks> Observe for Shared<Q, R, H> {
@@ -116,9 +123,12 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Observe for Shared<Q, R, H> {
 
     fn stats(&self) -> Stats {
         let limits = self.workers.limits();
-        let (sizes, retirement) = (limits.sizes(), limits.retirement());
+        let ((sizes, target_size), retirement) = (limits.sizes_and_target(), limits.retirement());
         Stats {
             pool_size: self.workers.count(),
+            blocked: self.workers.blocked(),
+            target_size,
+            target_reason: limits.target_reason(),
             core_size: sizes.core,
             max_size: sizes.max,
             keep_alive: retirement.keep_alive,
@@ -131,5 +141,9 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Observe for Shared<Q, R, H> {
 
     fn readiness(&self) -> Readiness {
         self.queue.readiness()
+    }
+
+    fn set_target_size(&self, size: usize, reason: &'static str) {
+        self.set_target_size(size, reason);
     }
 }

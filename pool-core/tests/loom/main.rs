@@ -11,6 +11,7 @@
 #![cfg(pool_loom)]
 
 mod admission;
+mod blocking;
 mod dead;
 mod ending;
 mod handles;

@@ -8,6 +8,7 @@ use fastrand::Rng;
 use pool_executors::{Hooks, JoinError, Outcome, PoolView, RejectReason, TaskInfo};
 
 use crate::ledger::{Event, Ledger};
+use crate::recipe::MOST_WORKERS;
 
 /// The payload of every panic that is meant.
 struct Injected;
@@ -30,17 +31,26 @@ pub(crate) struct FaultyHooks {
     ledger: Arc<Ledger>,
     pool: OnceLock<PoolView>,
     panic_interval: u64,
+    sets_targets: bool,
 }
 
 impl FaultyHooks {
     pub(crate) fn new(ledger: &Arc<Ledger>, dice: &mut Rng) -> Self {
-        Self { ledger: ledger.clone(), pool: OnceLock::new(), panic_interval: dice.u64(20..200) }
+        let (panic_interval, sets_targets) = (dice.u64(20..200), dice.u8(..4) == 0);
+        Self { ledger: ledger.clone(), pool: OnceLock::new(), panic_interval, sets_targets }
     }
 
     fn note(&self, event: Event) {
         // Once-only hooks must get their turn too, so half the pools begin with a panic.
-        if self.ledger.note(event) % self.panic_interval == self.panic_interval % 2 {
+        let count = self.ledger.note(event);
+        if count % self.panic_interval == self.panic_interval % 2 {
             self.pool.get().and_then(PoolView::stats);
+            if let Some(pool) = self.pool.get().filter(|_| self.sets_targets) {
+                pool.set_target_size(
+                    (count / self.panic_interval) as usize % MOST_WORKERS,
+                    "chaos",
+                );
+            }
             inject_panic();
         }
     }

@@ -125,8 +125,8 @@ impl Ledger {
         assert!(count(Event::HandleExpired) <= stats.expired, "{stats:?}");
         assert!(count(Event::HandleDiscarded) <= stats.discarded);
         assert_eq!(
-            (stats.pool_size, stats.active, stats.queued, stats.waiting_submitters),
-            (0, 0, 0, 0),
+            (stats.pool_size, stats.active, stats.blocked, stats.queued, stats.waiting_submitters),
+            (0, 0, 0, 0, 0),
             "{stats:?}"
         );
         assert!(stats.largest_pool_size <= MOST_WORKERS, "{stats:?}");

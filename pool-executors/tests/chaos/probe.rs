@@ -63,10 +63,12 @@ impl Probe {
             6..12 => self.stage.execute(&mut self.dice),
             12 => thread::yield_now(),
             13 if self.dice.u8(..10) == 0 => current::sleep(Duration::from_micros(50)),
+            14..20 => current::blocking(thread::yield_now),
+            20 => current::blocking(|| self.stage.join_child(&mut self.dice)),
             _ => {}
         }
         if self.fault == Some(Fault::Body) {
-            inject_panic();
+            if self.dice.bool() { current::blocking(inject_panic) } else { inject_panic() }
         }
         let (stage, task, panics) =
             (self.stage.clone(), self.task, self.fault == Some(Fault::Result));

@@ -54,7 +54,7 @@ const POLICIES: [Policy; 6] = [
     ("block briefly", || Box::new(Block::up_to(MOMENT))),
 ];
 
-const GROWTHS: [Growth; 2] = [Growth::QueueFirst, Growth::ThreadsFirst];
+const GROWTHS: [Growth; 3] = [Growth::QueueFirst, Growth::ThreadsFirst, Growth::WhenBlocked];
 
 fn caller_runs(rejected: Rejected, pool: &Admission<'_>) -> Result<(), Rejected> {
     as_caller(|| CallerRuns.reject(rejected, pool))
@@ -92,7 +92,7 @@ impl Recipe {
 
     pub(crate) fn build(&self, ledger: &Arc<Ledger>, dice: &mut Rng) -> Pool {
         let queue = self.queue.1(capacity(dice));
-        let can_grow = self.growth == Growth::ThreadsFirst || queue.capacity().is_some();
+        let can_grow = self.growth != Growth::QueueFirst || queue.capacity().is_some();
         let (core, max) = sizes(dice);
         let factory = FaultyFactory::new(ledger, dice.fork());
         Executor::builder(queue, self.policy.1())

@@ -22,6 +22,7 @@ mod p8_ending;
 mod p9_limits;
 
 mod accounts;
+mod blocking;
 mod chains;
 mod handed_back;
 mod hooks;

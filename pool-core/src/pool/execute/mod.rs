@@ -185,7 +185,8 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
         }
         let may_reuse = demand == Demand::QueueFull || self.workers.limits().threads_first();
         // Workers that were started for the backlog are spoken for.
-        let reuse = may_reuse && (lock.idle() > 0 || lock.starting() > self.queued());
+        let is_available = || lock.idle() > 0 || lock.starting() > self.queued();
+        let reuse = may_reuse && self.workers.has_free_place() && is_available();
         let grow = !reuse && self.workers.may_grow(demand);
 
         if (reuse || grow) && self.queue.bypass(task.info()) {

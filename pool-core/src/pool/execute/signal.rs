@@ -49,7 +49,9 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
     #[inline]
     fn could_activate(&self) -> bool {
         let idle = self.workers.idle();
-        idle.searching == 0 && (idle.available > 0 || self.workers.may_grow(Demand::Task))
+        idle.searching == 0
+            && (idle.available > 0 || self.workers.may_grow(Demand::Task))
+            && self.workers.has_free_place()
     }
 
     /// Wakes or starts one worker, if the queue still needs one.

@@ -18,6 +18,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Space for Shared<Q, R, H> {
             self.queue.capacity().map_or(usize::MAX, |all| all.saturating_sub(self.queued()));
         let idle = self.workers.idle().available;
         let workers = idle + usize::from(self.workers.may_grow(Demand::QueueFull));
+        let workers = workers.min(self.workers.free_places());
         Vacancy { room: slots.saturating_add(workers), has_idle_worker: workers > 0 }
     }
 

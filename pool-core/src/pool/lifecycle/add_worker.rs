@@ -71,7 +71,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
         lock.remove_worker(worker);
         // Others may have queued tasks in the belief that this worker was coming.
         fence();
-        let deserted = self.workers.count() == 0 && retries > 0;
+        let deserted = self.workers.count() == self.workers.blocked() && retries > 0;
         let relief = (deserted && self.backlog_needs_worker(&lock)).then(|| lock.add_worker(None));
         self.check_quiescence(&mut lock);
         drop(lock);

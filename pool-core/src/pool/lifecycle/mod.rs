@@ -1,6 +1,7 @@
 //! Changing a pool while it runs (promise 9), and ending it (promise 8).
 
 mod add_worker;
+mod blocking;
 mod futures;
 mod launch;
 mod tuning;

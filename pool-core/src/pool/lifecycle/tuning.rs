@@ -1,6 +1,6 @@
 //! The setters (promise 9).
 
-use crate::config::{ConfigError, Retirement, Sizes};
+use crate::config::{ConfigError, Growth, Retirement, Sizes};
 use crate::parts::{BlockingQueue, Hooks, Reject};
 use crate::pool::Shared;
 use crate::pool::state::{Demand, RunState};
@@ -8,7 +8,8 @@ use crate::util::sync::fence;
 
 impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
     pub(crate) fn resize(&self, core: usize, max: usize) -> Result<(), ConfigError> {
-        let can_grow = self.workers.limits().threads_first() || self.queue.capacity().is_some();
+        let can_grow =
+            self.workers.limits().growth() != Growth::QueueFirst || self.queue.capacity().is_some();
         let sizes = Sizes::checked(core, max, can_grow)?;
         self.workers.lock().set_sizes(sizes);
         // A submitter that has just queued a task sees the new sizes, or we see its task.
@@ -21,6 +22,13 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
         }
         self.room.limits_changed(self);
         Ok(())
+    }
+
+    pub(in crate::pool) fn set_target_size(&self, size: usize, reason: &'static str) {
+        self.workers.lock().set_target(size, reason);
+        // The wake chain brings as many workers as there are places and tasks.
+        self.signal_backlog();
+        self.room.limits_changed(self);
     }
 
     pub(crate) fn change_retirement(

@@ -1,7 +1,7 @@
-//! The control word: run state and worker count, packed like Java's `ctl`.
+//! The control word: run state and worker counts, packed like Java's `ctl`.
 
 use crate::config::MAX_WORKERS;
-use crate::util::sync::atomic::AtomicU32;
+use crate::util::sync::atomic::AtomicU64;
 use crate::util::sync::atomic::Ordering::{AcqRel, Acquire};
 
 /// Where a pool is in its life. States only move forward (promise 8).
@@ -19,21 +19,23 @@ pub enum RunState {
     Terminated,
 }
 
-const STATE_SHIFT: u32 = 29;
-const WORKERS_MASK: u32 = (1 << STATE_SHIFT) - 1;
-const _: () = assert!(MAX_WORKERS <= WORKERS_MASK as usize);
+/// From the top: the state, the blocked workers in 29 bits, and all the workers in 32.
+const STATE_SHIFT: u32 = 61;
+const COUNTS_MASK: u64 = (1 << STATE_SHIFT) - 1;
+const BLOCKED: u64 = 1 << 32;
+const _: () = assert!(MAX_WORKERS as u64 <= COUNTS_MASK / BLOCKED);
 
-/// Read by anyone; changed only under the main lock.
+/// Read by anyone. Only the count of blocked workers is changed without the main lock.
 #[derive(Debug, Default)]
-pub(super) struct Ctl(AtomicU32);
+pub(super) struct Ctl(AtomicU64);
 
 #[derive(Clone, Copy)]
-pub(super) struct Snapshot(u32);
+pub(super) struct Snapshot(u64);
 
 impl Snapshot {
     #[inline]
     pub(super) fn has_reached(self, state: RunState) -> bool {
-        self.0 >= (state as u32) << STATE_SHIFT
+        self.0 >= (state as u64) << STATE_SHIFT
     }
 
     pub(super) fn state(self) -> RunState {
@@ -43,7 +45,13 @@ impl Snapshot {
 
     #[inline]
     pub(super) fn workers(self) -> usize {
-        (self.0 & WORKERS_MASK) as usize
+        self.0 as u32 as usize
+    }
+
+    /// Those of the workers that have declared a wait.
+    #[inline]
+    pub(super) fn blocked(self) -> usize {
+        ((self.0 & COUNTS_MASK) / BLOCKED) as usize
     }
 }
 
@@ -56,7 +64,7 @@ impl Ctl {
     /// Moves on to `state` unless the pool is there or beyond, and gives the state before.
     #[must_use]
     pub(super) fn advance(&self, state: RunState) -> RunState {
-        let next = |word| Some(word & WORKERS_MASK | (state as u32) << STATE_SHIFT);
+        let next = |word| Some(word & COUNTS_MASK | (state as u64) << STATE_SHIFT);
         let forward = |word| next(word).filter(|&next| next > word);
         let (Ok(before) | Err(before)) = self.0.fetch_update(AcqRel, Acquire, forward);
         Snapshot(before).state()
@@ -72,7 +80,17 @@ impl Ctl {
 
     pub(super) fn remove_worker(&self) {
         let before = Snapshot(self.0.fetch_sub(1, AcqRel));
-        debug_assert!(before.workers() > 0);
+        debug_assert!(before.workers() > before.blocked());
+    }
+
+    pub(super) fn add_blocked(&self) {
+        let before = Snapshot(self.0.fetch_add(BLOCKED, AcqRel));
+        debug_assert!(before.workers() > before.blocked());
+    }
+
+    pub(super) fn remove_blocked(&self) {
+        let before = Snapshot(self.0.fetch_sub(BLOCKED, AcqRel));
+        debug_assert!(before.blocked() > 0);
     }
 }
 
@@ -81,14 +99,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_state_only_moves_forward_and_keeps_the_count() {
+    fn the_state_only_moves_forward_and_keeps_the_counts() {
         let ctl = Ctl::default();
         assert_eq!([ctl.add_worker(), ctl.add_worker()], [0, 1]);
+        ctl.add_blocked();
         assert_eq!(ctl.advance(RunState::Stop), RunState::Running);
         assert_eq!(ctl.advance(RunState::Shutdown), RunState::Stop);
         ctl.remove_worker();
         let now = ctl.load();
-        assert_eq!((now.state(), now.workers()), (RunState::Stop, 1));
+        assert_eq!((now.state(), now.workers(), now.blocked()), (RunState::Stop, 1, 1));
         assert!(now.has_reached(RunState::Shutdown) && !now.has_reached(RunState::Tidying));
     }
 }

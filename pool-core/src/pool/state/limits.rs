@@ -3,9 +3,9 @@
 use std::sync::{PoisonError, RwLock};
 use std::time::Duration;
 
-use crate::config::{Growth, Retirement, Sizes};
+use crate::config::{Growth, MAX_WORKERS, Retirement, Sizes};
 use crate::util::sync::atomic::AtomicU64;
-use crate::util::sync::atomic::Ordering::{Acquire, Release};
+use crate::util::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
 /// Why another worker is wanted.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -18,29 +18,51 @@ pub(crate) enum Demand {
     QueueFull,
 }
 
+/// Set in the word of sizes, so that a pool without a target never looks for one (promise 10).
+const HAS_TARGET: u64 = 1 << 63;
+
 /// Read by anyone; changed only under the main lock.
 pub(crate) struct Limits {
     /// Core in the high half and max in the low, so that they change together (promise 9).
     sizes: AtomicU64,
+    /// As it was asked for. It is brought within the sizes when it is read, so it follows them.
+    target: AtomicU64,
+    target_reason: RwLock<Option<&'static str>>,
     growth: Growth,
     retirement: RwLock<Retirement>,
 }
 
 impl Limits {
     pub(crate) fn new(sizes: Sizes, growth: Growth, retirement: Retirement) -> Self {
-        Self { sizes: AtomicU64::new(pack(sizes)), growth, retirement: RwLock::new(retirement) }
+        let has_target = if growth == Growth::WhenBlocked { HAS_TARGET } else { 0 };
+        Self {
+            sizes: AtomicU64::new(pack(sizes) | has_target),
+            target: AtomicU64::new(0),
+            target_reason: RwLock::new(None),
+            growth,
+            retirement: RwLock::new(retirement),
+        }
     }
 
-    /// Whether a pool of this many workers may start another (promise 1).
+    /// Whether a pool of this many workers, some of them blocked, may start another (promise 1).
     #[inline]
-    pub(super) fn may_grow(&self, workers: usize, demand: Demand) -> bool {
-        let Sizes { core, max } = self.sizes();
-        let limit = match demand {
-            Demand::Prestart => core,
-            Demand::Task if !self.threads_first() => core.max(1),
-            Demand::Task | Demand::QueueFull => max,
+    pub(super) fn may_grow(&self, workers: usize, blocked: usize, demand: Demand) -> bool {
+        let (Sizes { core, max }, target) = self.sizes_and_target();
+        let limit = match (demand, target) {
+            (Demand::Prestart, _) => core,
+            (_, Some(target)) => max.min(target + blocked),
+            (Demand::Task, None) if !self.threads_first() => core.max(1),
+            (Demand::Task | Demand::QueueFull, None) => max,
         };
         workers < limit
+    }
+
+    /// Whether the pool is within its limits with this many workers, of which `awake` gives those
+    /// that are neither idle nor blocked.
+    #[inline]
+    pub(super) fn allow(&self, workers: usize, awake: impl FnOnce() -> usize) -> bool {
+        let (sizes, target) = self.sizes_and_target();
+        workers <= sizes.max && target.is_none_or(|target| workers <= target || awake() <= target)
     }
 
     #[inline]
@@ -60,9 +82,31 @@ impl Limits {
     }
 
     #[inline]
+    pub(crate) fn growth(&self) -> Growth {
+        self.growth
+    }
+
+    #[inline]
     pub(crate) fn sizes(&self) -> Sizes {
+        unpack(self.sizes.load(Acquire))
+    }
+
+    /// How many workers may be awake and not blocked, if that is limited.
+    #[inline]
+    pub(super) fn target(&self) -> Option<usize> {
+        self.sizes_and_target().1
+    }
+
+    #[inline]
+    pub(crate) fn sizes_and_target(&self) -> (Sizes, Option<usize>) {
         let word = self.sizes.load(Acquire);
-        Sizes { core: (word >> 32) as usize, max: word as u32 as usize }
+        let sizes = unpack(word);
+        let target = || (self.target.load(Acquire) as usize).max(sizes.core).max(1).min(sizes.max);
+        (sizes, (word & HAS_TARGET != 0).then(target))
+    }
+
+    pub(crate) fn target_reason(&self) -> Option<&'static str> {
+        *self.target_reason.read().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(crate) fn retirement(&self) -> Retirement {
@@ -70,7 +114,13 @@ impl Limits {
     }
 
     pub(super) fn set_sizes(&self, sizes: Sizes) {
-        self.sizes.store(pack(sizes), Release);
+        self.sizes.store(pack(sizes) | self.sizes.load(Acquire) & HAS_TARGET, Release);
+    }
+
+    pub(super) fn set_target(&self, target: usize, reason: &'static str) {
+        *self.target_reason.write().unwrap_or_else(PoisonError::into_inner) = Some(reason);
+        self.target.store(target.min(MAX_WORKERS) as u64, Release);
+        self.sizes.fetch_or(HAS_TARGET, AcqRel);
     }
 
     pub(super) fn set_retirement(&self, retirement: Retirement) {
@@ -81,6 +131,11 @@ impl Limits {
 fn pack(Sizes { core, max }: Sizes) -> u64 {
     debug_assert!(core <= max && max > 0);
     (core as u64) << 32 | max as u64
+}
+
+#[inline]
+fn unpack(word: u64) -> Sizes {
+    Sizes { core: ((word & !HAS_TARGET) >> 32) as usize, max: word as u32 as usize }
 }
 
 #[cfg(all(test, not(pool_loom)))]
@@ -98,7 +153,28 @@ mod tests {
     /// The size at which growth stops, for each demand.
     fn ceilings(limits: &Limits) -> [usize; 3] {
         [Demand::Prestart, Demand::Task, Demand::QueueFull]
-            .map(|demand| (0..).take_while(|&workers| limits.may_grow(workers, demand)).count())
+            .map(|demand| (0..).take_while(|&workers| limits.may_grow(workers, 0, demand)).count())
+    }
+
+    #[test]
+    fn blocked_workers_are_made_up_for_up_to_the_maximum() {
+        let limits = Limits::of(2, 5, Growth::WhenBlocked);
+        assert_eq!(ceilings(&limits), [2, 2, 2]);
+        assert!(limits.may_grow(3, 2, Demand::Task) && !limits.may_grow(4, 2, Demand::Task));
+        assert!(!limits.may_grow(5, 5, Demand::QueueFull));
+    }
+
+    #[test]
+    fn a_target_takes_over_from_any_growth_and_follows_the_sizes() {
+        for growth in [Growth::QueueFirst, Growth::ThreadsFirst, Growth::WhenBlocked] {
+            let limits = Limits::of(2, 5, growth);
+            limits.set_target(4, "test");
+            assert_eq!(ceilings(&limits), [2, 4, 4]);
+            for (core, max, target) in [(0, 3, 3), (6, 9, 6), (0, 9, 4)] {
+                limits.set_sizes(Sizes { core, max });
+                assert_eq!(limits.sizes_and_target(), (Sizes { core, max }, Some(target)));
+            }
+        }
     }
 
     #[test]

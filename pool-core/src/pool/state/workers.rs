@@ -17,6 +17,10 @@
 //! One lock guards every arrow but those between running and searching, so a busy pool never takes
 //! it. The hot paths read two words that summarise it: the [`Ctl`] and the [`Idle`] counts.
 //!
+//! A pool may have a target: a limit on the workers that are *awake*, which is to say running or
+//! searching, and not blocked. At the target, idle workers stay idle whatever is queued, and it
+//! falls to those awake to look at the queue when they finish or block.
+//!
 //! Invariants, checked whenever the lock is taken:
 //!
 //! 1. `Idle::available` is the number of idle and starting workers, and the `Ctl` counts them all.
@@ -112,18 +116,56 @@ impl Workers {
         self.ctl.load().workers()
     }
 
+    pub(crate) fn blocked(&self) -> usize {
+        self.ctl.load().blocked()
+    }
+
+    /// For a worker that is awake.
+    pub(crate) fn begin_blocking(&self) {
+        self.ctl.add_blocked();
+    }
+
+    pub(crate) fn end_blocking(&self) {
+        self.ctl.remove_blocked();
+    }
+
+    /// Without the lock, too high only while a starting worker has yet to look at the queue.
+    fn awake(&self) -> usize {
+        // In this order, for the reason given in `can_supply`.
+        let (idle, ctl) = (self.idle(), self.ctl.load());
+        ctl.workers().saturating_sub(ctl.blocked() + idle.available)
+    }
+
+    /// How many more workers may be awake.
+    #[inline]
+    pub(crate) fn free_places(&self) -> usize {
+        self.limits.target().map_or(usize::MAX, |target| target.saturating_sub(self.awake()))
+    }
+
+    #[inline]
+    pub(crate) fn has_free_place(&self) -> bool {
+        self.free_places() > 0
+    }
+
     /// Only a hint without the lock.
     #[inline]
     pub(crate) fn may_grow(&self, demand: Demand) -> bool {
-        self.limits.may_grow(self.count(), demand)
+        let ctl = self.ctl.load();
+        self.limits.may_grow(ctl.workers(), ctl.blocked(), demand)
     }
 
     pub(crate) fn keep_alive(&self) -> Option<Duration> {
         self.limits.keep_alive(self.count())
     }
 
-    /// Whether a worker must take no more tasks.
+    /// Whether a worker that is awake may take another task. If not, it decides under the lock.
     #[inline]
+    pub(crate) fn may_go_on(&self) -> bool {
+        let ctl = self.ctl.load();
+        !ctl.has_reached(RunState::Stop) && self.limits.allow(ctl.workers(), || self.awake())
+    }
+
+    /// Whether a worker must leave.
     pub(crate) fn must_shrink(&self) -> bool {
         let ctl = self.ctl.load();
         ctl.has_reached(RunState::Stop) || self.limits.is_exceeded_by(ctl.workers())
@@ -138,7 +180,7 @@ impl Workers {
     #[inline]
     pub(crate) fn can_supply(&self, demand: Demand) -> bool {
         // A worker that retires lowers the two counts in the other order, so it is in one of them.
-        self.idle().available > 0 || self.may_grow(demand)
+        (self.idle().available > 0 && self.has_free_place()) || self.may_grow(demand)
     }
 
     /// Makes the caller a searcher, unless there is one already.
@@ -218,6 +260,10 @@ impl MainLock<'_> {
         self.wake_idle_workers();
     }
 
+    pub(crate) fn set_target(&mut self, target: usize, reason: &'static str) {
+        self.workers.limits.set_target(target, reason);
+    }
+
     pub(crate) fn set_retirement(&mut self, retirement: Retirement) {
         self.workers.limits.set_retirement(retirement);
         self.wake_idle_workers();
@@ -250,7 +296,7 @@ impl MainLock<'_> {
 /// The arrows of the diagram.
 impl MainLock<'_> {
     pub(crate) fn add_worker(&mut self, first_task: Option<Task>) -> NewWorker {
-        debug_assert!(self.workers.may_grow(Demand::QueueFull));
+        debug_assert!(!self.workers.limits.is_exceeded_by(self.workers.count() + 1));
         let others = self.workers.ctl.add_worker();
         let index = self.lists.free_indices.pop().map_or(others, |lowest| lowest.0);
         let handle = Arc::new(WorkerHandle::new(index));
@@ -274,6 +320,10 @@ impl MainLock<'_> {
     /// Gives up on a worker that has been [made unavailable](Self::make_unavailable).
     pub(crate) fn remove_worker(&mut self, worker: NewWorker) {
         self.uncount(&worker.handle);
+        if self.workers.limits.target().is_some() {
+            // It held a place, for want of which they may have left a task in the queue.
+            self.wake_idle_workers();
+        }
     }
 
     pub(crate) fn add_idle(&mut self, worker: &Arc<WorkerHandle>, searcher: Option<Searcher>) {
@@ -294,9 +344,9 @@ impl MainLock<'_> {
         self.remove_idle(worker, Next::Exit);
     }
 
-    /// Makes the newest idle worker a searcher.
+    /// Makes the newest idle worker a searcher, if there is a place for it.
     pub(crate) fn activate_newest(&mut self) -> Option<Unpark> {
-        let worker = self.lists.idle.back()?.clone();
+        let worker = self.lists.idle.back().filter(|_| self.workers.has_free_place())?.clone();
         self.resume_search(&worker);
         Some(Unpark(worker))
     }

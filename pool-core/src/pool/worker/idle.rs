@@ -9,6 +9,7 @@ use crate::pool::state::{Event, MainLock, Next};
 use crate::task::Finished;
 use crate::util::sync::fence;
 use crate::util::time;
+use crate::util::wait::blocking;
 
 pub(super) struct Sleep {
     began: Instant,
@@ -28,6 +29,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Worker<'_, Q, R, H> {
     /// Lists this worker as idle, unless it has a first task. The result of a `finished` task is
     /// published once the worker is available, and before anyone can find the pool idle.
     pub(super) fn become_idle(&mut self, finished: Option<Finished<'_>>) {
+        blocking::set_awake(false);
         let began = time::now();
         self.idle_since.get_or_insert(began);
         self.sleep = Some(Sleep { began, alarm: Alarm::Never });
@@ -73,6 +75,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Worker<'_, Q, R, H> {
             self.spinner.note_refusals(self.pool.counters.get(Event::Rejected));
         }
         let next = self.handle.take_next().expect("it is still there");
+        blocking::set_awake(self.pool.compensates() && !matches!(next, Next::Exit));
         if let (Alarm::TaskDue(_), Next::Run(_)) = (alarm, &next) {
             // Someone else must lead now.
             self.pool.signal_backlog();
@@ -93,7 +96,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Worker<'_, Q, R, H> {
             return Alarm::Never;
         }
         match self.pool.queue.readiness() {
-            Readiness::Ready => {
+            Readiness::Ready if self.pool.workers.has_free_place() => {
                 lock.resume_search(&self.handle);
                 return Alarm::Never;
             }

@@ -15,7 +15,7 @@ use crate::context;
 use crate::parts::{BlockingQueue, Hooks, Readiness, Reject};
 use crate::task::{Finished, Task, TaskInfo, owner};
 use crate::util::unwind::contain;
-use crate::util::wait::Spinner;
+use crate::util::wait::{Spinner, blocking};
 use crate::util::worker_local;
 use idle::Sleep;
 
@@ -50,6 +50,7 @@ impl<'a, Q: BlockingQueue, R: Reject, H: Hooks> Worker<'a, Q, R, H> {
     pub(super) fn live(pool: &'a Arc<Shared<Q, R, H>>, handle: Arc<WorkerHandle>) {
         let index = handle.index();
         let mut worker = Self::new(pool, handle);
+        let _reporting = pool.compensates().then(|| blocking::report_to(pool.clone()));
         context::as_worker(pool.id(), index, || {
             owner::work_for(pool.clone(), || {
                 pool.queue.tell(Q::attach_worker);
@@ -86,7 +87,7 @@ impl<'a, Q: BlockingQueue, R: Reject, H: Hooks> Worker<'a, Q, R, H> {
                     Next::Exit => return None,
                 }
             }
-            while !self.pool.workers.must_shrink() {
+            while self.pool.workers.may_go_on() {
                 let task = self.tally.poll(|| self.pool.queue.poll());
                 if let Some(Task { info, .. }) = &task {
                     self.pass_duties_on(info);

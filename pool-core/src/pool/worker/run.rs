@@ -11,7 +11,7 @@ use crate::task::owner::Owner;
 use crate::task::{Body, Claim, Job, JoinError, Outcome, Ran, Task, TaskInfo, Ticket, Time};
 use crate::util::stack;
 use crate::util::unwind::{catch, contain, dispose};
-use crate::util::wait::WaitList;
+use crate::util::wait::{WaitList, blocking};
 
 impl<Q: BlockingQueue, R: Reject, H: Hooks> Worker<'_, Q, R, H> {
     #[inline(always)]
@@ -137,6 +137,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Owner for Shared<Q, R, H> {
             && let Some(index) = context::worker_index()
             && let Some(claim) = job.claim_to_run_inline(self.id())
         {
+            let _awake = blocking::suspend();
             let info = job.header().take_info_of_entry();
             self.entry_died(&info);
             let finished = if let Some(_nested) = stack::nest() {

@@ -1,5 +1,6 @@
 //! Ways to wait. All follow one pattern: try, register, look again, park.
 
+pub(crate) mod blocking;
 mod list;
 mod parker;
 mod spin;

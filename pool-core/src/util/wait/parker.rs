@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::task::Wake;
 use std::time::{Duration, Instant};
 
+use super::blocking;
 use crate::util::sync::atomic::AtomicBool;
 use crate::util::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::util::sync::{Condvar, Mutex, local};
@@ -69,7 +70,7 @@ local! {
 }
 
 /// Calls `poll`, which registers the parker where it needs to, until it gives a value. `None` means
-/// that a last call after the deadline gave none.
+/// that a last call after the deadline gave none. A worker that sleeps here counts as blocked.
 pub(crate) fn block_on<T>(
     deadline: Option<Instant>,
     mut poll: impl FnMut(&Arc<Parker>) -> Option<T>,
@@ -83,6 +84,7 @@ pub(crate) fn block_on<T>(
         if value.is_some() || timed_out {
             break value;
         }
+        let _blocked = blocking::declare();
         parker.park(deadline);
     };
     let _ = SPARE.try_with(|spare| spare.set(Some(parker)));
