@@ -26,7 +26,7 @@
 //!
 //! | Feature | Adds |
 //! | --- | --- |
-//! | `config` | `Registry`: pools from a TOML file that can be reloaded |
+//! | `config` | `PoolConfig` and `Registry`: pools from settings that can be reloaded |
 //! | `latency` | the `Latency` hook |
 //! | `metrics` | the `Metrics` hook, for recorders on `metrics` 0.25 |
 //! | `metrics-0-24` | the same, for those on 0.24 |
@@ -40,7 +40,7 @@ mod presets;
 mod schedule;
 
 #[cfg(feature = "config")]
-pub use config::{ConfigChange, Registry, RegistryError};
+pub use config::{ConfigChange, PoolConfig, Registry, RegistryError};
 pub use pool_core::*;
 pub use pool_hooks::*;
 pub use pool_policies::*;

@@ -1,11 +1,11 @@
-//! What is wrong with a file.
+//! What is wrong with some settings.
 
 use std::error::Error;
 use std::fmt;
 
 use pool_core::ConfigError;
 
-/// A file that a [`Registry`](super::Registry) cannot use. No pool was built or changed.
+/// Settings that a [`Registry`](super::Registry) cannot use. No pool was built or changed.
 ///
 /// Its text names the pool, the key and the cause, or shows the line that is not TOML.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,23 +28,23 @@ impl RegistryError {
     }
 
     pub(super) fn of_file(problem: &str) -> Self {
-        Self { pool: None, key: None, problem: problem.into() }
+        Self::new(None, None, problem)
     }
 
-    pub(super) fn of_key(pool: &str, key: &str, problem: impl fmt::Display) -> Self {
-        let problem = format!("invalid {}: {problem}", key.escape_debug());
-        Self { pool: Some(pool.into()), key: Some(key.into()), problem }
+    pub(super) fn of_pool(pool: &str, problem: &str) -> Self {
+        Self::new(Some(pool), None, problem)
+    }
+
+    pub(super) fn of_key(pool: &str, error: &BadKey) -> Self {
+        Self::new(Some(pool), Some(&error.key), &error.to_string())
     }
 
     pub(super) fn of_setting(pool: &str, error: &ConfigError) -> Self {
-        let key = Some(error.setting().into());
-        Self { pool: Some(pool.into()), key, problem: error.to_string() }
+        Self::new(Some(pool), Some(error.setting()), &error.to_string())
     }
 
-    pub(super) fn no_such_pool<'a>(pool: &str, running: impl Iterator<Item = &'a String>) -> Self {
-        let running: Vec<_> = running.collect();
-        let problem = format!("not one of the running pools {running:?}; restart to add a pool");
-        Self { pool: Some(pool.into()), key: None, problem }
+    fn new(pool: Option<&str>, key: Option<&str>, problem: &str) -> Self {
+        Self { pool: pool.map(abridged), key: key.map(abridged), problem: abridged(problem) }
     }
 }
 
@@ -58,3 +58,31 @@ impl fmt::Display for RegistryError {
 }
 
 impl Error for RegistryError {}
+
+/// A key that is unknown, repeated, or has the wrong kind of value.
+pub(super) struct BadKey {
+    key: String,
+    problem: String,
+}
+
+impl BadKey {
+    pub(super) fn new(key: &str, problem: String) -> Self {
+        Self { key: key.into(), problem }
+    }
+}
+
+impl fmt::Display for BadKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&abridged(&format!("invalid {}: {}", self.key.escape_debug(), self.problem)))
+    }
+}
+
+/// A message quotes its input, which can be of any length. The place comes first and the cause last.
+fn abridged(text: &str) -> String {
+    const KEPT_AT_EACH_END: usize = 300;
+    let mut characters = text.char_indices().map(|(at, _)| at);
+    match (characters.nth(KEPT_AT_EACH_END), characters.nth_back(KEPT_AT_EACH_END)) {
+        (Some(head), Some(tail)) => format!("{} … {}", &text[..head], &text[tail..]),
+        _ => text.into(),
+    }
+}

@@ -1,28 +1,31 @@
-//! Named pools from a TOML file.
+//! Pools from settings.
 //!
-//! [`mod@file`] reads the text as [`settings`], which build pools; [`reload`] changes those pools.
+//! [`keys`] reads a table as a [`PoolConfig`], which builds a pool; [`reload`] changes that pool.
 
 mod error;
 mod file;
+mod keys;
 mod policy;
+mod pool_config;
 mod queue;
 mod reload;
-mod settings;
+mod time;
 mod value;
 
+use std::borrow::Borrow;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use pool_core::{Hooks, NoHooks, Pool};
+use pool_core::{ConfigError, Hooks, NoHooks, Pool};
 
 pub use error::RegistryError;
 use policy::{LivePolicy, PolicyKind};
+pub use pool_config::PoolConfig;
 pub use reload::ConfigChange;
 use reload::Plan;
-use settings::Settings;
 
-/// Named pools that a TOML file describes, and can retune while they run.
+/// Named pools that a TOML file or your own settings describe, and can retune while they run.
 ///
 /// ```
 /// let registry = pool_executors::Registry::from_toml(
@@ -42,38 +45,27 @@ use settings::Settings;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 ///
-/// Every key is optional, and one that is named after a [`Builder`](crate::Builder) method has that
-/// method's default.
-///
-/// | Key | Value | Changes live |
-/// | --- | --- | --- |
-/// | `core_size`, `max_size` | a number of workers | yes |
-/// | `keep_alive` | a time such as `"30s"`, or `"never"` | yes |
-/// | `allow_core_timeout` | `true` or `false` | yes |
-/// | `queue` | `"linked"` (the default), `"array"`, `"priority"`, `"keyed"`, `"fair"`, `"synchronous"`, `"work-stealing"` or `"delay"` | no |
-/// | `capacity` | a number of tasks: needed for an array queue, and a bound for a linked, priority, keyed or fair one | yes, but not an array's |
-/// | `weights` | for a fair queue, a table by the tenant's name, such as `{ gold = 3 }` | no |
-/// | `max_running` | for a fair queue, a number of tasks for each tenant | no |
-/// | `per_key` | for a keyed queue, a number of tasks for each key | no |
-/// | `ageing` | for a priority queue, a time, or `"never"` (the default) | no |
-/// | `shed_target`, `shed_interval` | times, which put the queue in a [`SheddingQueue`](crate::SheddingQueue) | no |
-/// | `policy` | `"abort"` (the default), `"caller-runs"`, `"discard"`, `"discard-oldest"` or `"block"` | yes |
-/// | `block_timeout` | how long `"block"` waits: a time, or `"never"` (the default) | yes |
-/// | `growth` | `"queue-first"` or `"threads-first"` | no |
-/// | `stack_size` | a number of bytes | no |
-/// | `inline_joins` | `true` or `false` | no |
+/// [`PoolConfig`] lists the keys.
 #[derive(Debug)]
 pub struct Registry {
     members: BTreeMap<String, Member>,
     /// What the files so far have said of each member. Locked for the whole of a reload, so that
     /// reloads take turns; tasks and [`get`](Self::get) never need it.
-    in_force: Mutex<BTreeMap<String, Settings>>,
+    in_force: Mutex<BTreeMap<String, PoolConfig>>,
 }
 
 #[derive(Debug)]
 struct Member {
     pool: Arc<Pool>,
     policy: LivePolicy,
+}
+
+impl Member {
+    fn build(name: &str, config: &PoolConfig, hooks: impl Hooks) -> Result<Self, ConfigError> {
+        let policy = LivePolicy::new(config.policy());
+        let pool = config.builder()?.name(name).policy(policy.clone()).hooks(hooks);
+        Ok(Self { pool: Arc::new(pool.boxed().build()?), policy })
+    }
 }
 
 impl Registry {
@@ -94,24 +86,64 @@ impl Registry {
     /// The same, before any hooks are made.
     pub fn from_toml_with_hooks<H: Hooks>(
         text: &str,
+        hooks_for: impl FnMut(&str) -> H,
+    ) -> Result<Self, RegistryError> {
+        Self::from_configs_with_hooks(file::parse(text)?, hooks_for)
+    }
+
+    /// Builds a pool for each name, as from a section of your own settings.
+    ///
+    /// ```
+    /// use std::collections::HashMap;
+    /// use pool_executors::{PoolConfig, Registry};
+    ///
+    /// let pools: HashMap<String, PoolConfig> = toml::from_str("io.core_size = 8")?;
+    /// let registry = Registry::from_configs(&pools)?;
+    /// assert!(registry.get("io").is_some());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If there is no pool, a name is repeated, or a value cannot work.
+    pub fn from_configs(
+        pools: impl IntoIterator<Item = (impl AsRef<str>, impl Borrow<PoolConfig>)>,
+    ) -> Result<Self, RegistryError> {
+        Self::from_configs_with_hooks(pools, |_| NoHooks)
+    }
+
+    /// Like [`from_configs`](Self::from_configs), with the hooks that `hooks_for` makes from each name.
+    ///
+    /// ```
+    /// use pool_executors::{Pause, PoolConfig, Registry};
+    ///
+    /// let pause = Pause::new();
+    /// Registry::from_configs_with_hooks([("io", PoolConfig::default())], |_| pause.clone())?;
+    /// # Ok::<(), pool_executors::RegistryError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// The same, before any hooks are made.
+    pub fn from_configs_with_hooks<H: Hooks>(
+        pools: impl IntoIterator<Item = (impl AsRef<str>, impl Borrow<PoolConfig>)>,
         mut hooks_for: impl FnMut(&str) -> H,
     ) -> Result<Self, RegistryError> {
-        let file = file::parse(text)?;
-        if file.is_empty() {
-            return Err(RegistryError::of_file(
-                "the file names no pool; add a [pools.<name>] table",
-            ));
+        let pools = by_name(pools)?;
+        if pools.is_empty() {
+            let problem = "the configuration names no pool; add a [pools.<name>] table";
+            return Err(RegistryError::of_file(problem));
         }
-        for (name, settings) in &file {
-            settings.rehearse(name)?;
+        for (name, config) in &pools {
+            config.rehearse(name).map_err(|error| RegistryError::of_setting(name, &error))?;
         }
         let mut members = BTreeMap::new();
-        for (name, settings) in &file {
-            let policy = LivePolicy::new(settings.policy());
-            let pool = Arc::new(settings.build(name, policy.clone(), hooks_for(name))?);
-            members.insert(name.clone(), Member { pool, policy });
+        for (name, config) in &pools {
+            let member = Member::build(name, config, hooks_for(name));
+            let member = member.map_err(|error| RegistryError::of_setting(name, &error))?;
+            members.insert(name.clone(), member);
         }
-        Ok(Self { members, in_force: Mutex::new(file) })
+        Ok(Self { members, in_force: Mutex::new(pools) })
     }
 
     /// The pool of that name. It stays the same pool through every reload, so it can be kept.
@@ -143,19 +175,52 @@ impl Registry {
     /// If the text has a syntax error, has a key or a value that cannot work, changes a setting
     /// that cannot change live, or names a new pool. No pool is then changed.
     pub fn reload(&self, text: &str) -> Result<Vec<ConfigChange>, RegistryError> {
-        let file = file::parse(text)?;
+        self.reload_configs(file::parse(text)?)
+    }
+
+    /// Like [`reload`](Self::reload), from your own settings.
+    ///
+    /// ```
+    /// use pool_executors::{PoolConfig, Registry};
+    ///
+    /// let registry = Registry::from_configs([("io", PoolConfig::default())])?;
+    /// let newer: PoolConfig = toml::from_str("policy = 'discard'")?;
+    /// assert_eq!(registry.reload_configs([("io", newer)])?[0].key(), "policy");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// The same, and if a name is repeated.
+    pub fn reload_configs(
+        &self,
+        pools: impl IntoIterator<Item = (impl AsRef<str>, impl Borrow<PoolConfig>)>,
+    ) -> Result<Vec<ConfigChange>, RegistryError> {
+        let pools = by_name(pools)?;
         let mut in_force = self.in_force.lock().unwrap_or_else(PoisonError::into_inner);
         let mut plans = Vec::new();
-        for (name, written) in &file {
+        for (name, written) in &pools {
             let Some(member) = self.members.get(name) else {
-                return Err(RegistryError::no_such_pool(name, self.members.keys()));
+                let running: Vec<_> = self.members.keys().collect();
+                let problem =
+                    format!("not one of the running pools {running:?}; restart to add a pool");
+                return Err(RegistryError::of_pool(name, &problem));
             };
-            plans.push((name, Plan::new(name, member, &in_force[name], written)?));
+            let plan = Plan::for_member(name, member.pool.stats(), &in_force[name], written);
+            plans.push((
+                name,
+                member,
+                plan.map_err(|error| RegistryError::of_setting(name, &error))?,
+            ));
         }
         let mut changes = Vec::new();
-        for (name, plan) in plans {
-            changes.extend(plan.changes());
-            in_force.insert(name.clone(), plan.apply()?);
+        for (name, member, plan) in plans {
+            changes.extend(plan.changes(Some(name)));
+            // Fails only if the application is tuning the same pool at the same moment.
+            let config = plan.apply(&member.pool);
+            let config = config.map_err(|error| RegistryError::of_setting(name, &error))?;
+            member.policy.set(config.policy());
+            in_force.insert(name.clone(), config);
         }
         Ok(changes)
     }
@@ -176,4 +241,16 @@ impl Registry {
         }
         terminated
     }
+}
+
+fn by_name(
+    pools: impl IntoIterator<Item = (impl AsRef<str>, impl Borrow<PoolConfig>)>,
+) -> Result<BTreeMap<String, PoolConfig>, RegistryError> {
+    let mut by_name = BTreeMap::new();
+    for (name, config) in pools {
+        if by_name.insert(name.as_ref().to_owned(), config.borrow().clone()).is_some() {
+            return Err(RegistryError::of_pool(name.as_ref(), "it is given twice; remove one"));
+        }
+    }
+    Ok(by_name)
 }

@@ -26,6 +26,7 @@ impl Named for PolicyKind {
         ("discard-oldest", Self::DiscardOldest),
         ("block", Self::Block),
     ];
+    const ENDINGS: &[&str] = &["policy"];
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -55,13 +56,18 @@ impl LivePolicy {
 impl Reject for LivePolicy {
     fn reject(&self, rejected: Rejected, pool: &Admission<'_>) -> Result<(), Rejected> {
         // A copy, since a policy may block or run the task, which may reload (promise 6).
-        let policy = self.get();
-        match policy.kind {
+        self.get().reject(rejected, pool)
+    }
+}
+
+impl Reject for Policy {
+    fn reject(&self, rejected: Rejected, pool: &Admission<'_>) -> Result<(), Rejected> {
+        match self.kind {
             PolicyKind::Abort => Abort.reject(rejected, pool),
             PolicyKind::CallerRuns => CallerRuns.reject(rejected, pool),
             PolicyKind::Discard => Discard.reject(rejected, pool),
             PolicyKind::DiscardOldest => DiscardOldest.reject(rejected, pool),
-            PolicyKind::Block => Block::up_to(policy.block_timeout).reject(rejected, pool),
+            PolicyKind::Block => Block::up_to(self.block_timeout).reject(rejected, pool),
         }
     }
 }

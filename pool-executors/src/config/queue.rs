@@ -8,7 +8,7 @@ use pool_queues::{
     SynchronousQueue, WorkStealingQueue,
 };
 
-use super::Settings;
+use super::PoolConfig;
 use super::value::{Named, Spelled};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -35,21 +35,23 @@ impl Named for QueueKind {
         ("work-stealing", Self::WorkStealing),
         ("delay", Self::Delay),
     ];
+    const ENDINGS: &[&str] = &["queue", "blockingqueue"];
 }
 
 type AnyQueue = Box<dyn BlockingQueue>;
 
-pub(super) fn build(settings: &Settings) -> Result<AnyQueue, ConfigError> {
+pub(super) fn build(settings: &PoolConfig) -> Result<AnyQueue, ConfigError> {
     refuse_keys_of_other_queues(settings)?;
     with_shedding(of_its_kind(settings)?, settings)
 }
 
-fn refuse_keys_of_other_queues(settings: &Settings) -> Result<(), ConfigError> {
+fn refuse_keys_of_other_queues(settings: &PoolConfig) -> Result<(), ConfigError> {
     for (key, is_set, kind) in [
         ("weights", settings.weights.is_some(), QueueKind::Fair),
         ("max_running", settings.max_running.is_some(), QueueKind::Fair),
         ("per_key", settings.per_key.is_some(), QueueKind::Keyed),
         ("ageing", settings.ageing.is_some(), QueueKind::Priority),
+        ("run_after_shutdown", settings.run_after_shutdown.is_some(), QueueKind::Delay),
     ] {
         if is_set && settings.queue != Some(kind) {
             let kind = kind.spell();
@@ -61,7 +63,7 @@ fn refuse_keys_of_other_queues(settings: &Settings) -> Result<(), ConfigError> {
     Ok(())
 }
 
-fn of_its_kind(settings: &Settings) -> Result<AnyQueue, ConfigError> {
+fn of_its_kind(settings: &PoolConfig) -> Result<AnyQueue, ConfigError> {
     use QueueKind::{Array, Delay, Fair, Keyed, Linked, Priority, Synchronous, WorkStealing};
     Ok(match (settings.queue.unwrap_or_default(), settings.capacity) {
         (Linked, None) => Box::new(LinkedQueue::unbounded()),
@@ -84,6 +86,9 @@ fn of_its_kind(settings: &Settings) -> Result<AnyQueue, ConfigError> {
         (Array, Some(capacity)) => Box::new(ArrayQueue::new(capacity)),
         (Synchronous, None) => Box::new(SynchronousQueue::new()),
         (WorkStealing, None) => Box::new(WorkStealingQueue::new()),
+        (Delay, None) if settings.run_after_shutdown == Some(true) => {
+            Box::new(DelayQueue::new().run_after_shutdown())
+        }
         (Delay, None) => Box::new(DelayQueue::new()),
         (Array, None) => {
             let problem = "missing; an array queue needs one, such as capacity = 1000";
@@ -100,7 +105,7 @@ fn of_its_kind(settings: &Settings) -> Result<AnyQueue, ConfigError> {
     })
 }
 
-fn with_shedding(queue: AnyQueue, settings: &Settings) -> Result<AnyQueue, ConfigError> {
+fn with_shedding(queue: AnyQueue, settings: &PoolConfig) -> Result<AnyQueue, ConfigError> {
     let (target, interval) = (settings.shed_target, settings.shed_interval);
     // The queue would refuse a zero too, but not by the name that the file uses.
     let (key, problem) = match (target, interval) {

@@ -2,25 +2,25 @@
 
 use std::{fmt, mem};
 
-use pool_core::{ConfigError, Stats};
+use pool_core::{BlockingQueue, ConfigError, Executor, Growth, Hooks, Reject, Stats};
 
+use super::PoolConfig;
 use super::policy::PolicyKind;
 use super::queue::{QueueKind, unless_never};
 use super::value::{Spelled, Weights};
-use super::{Member, RegistryError, Settings};
 
 /// A setting that a [reload](super::Registry::reload) changed. It displays as
 /// `pool "io": max_size 16 -> 32`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ConfigChange {
-    pool: String,
+    pool: Option<String>,
     difference: Difference,
 }
 
 impl ConfigChange {
-    /// The pool's name.
+    /// The pool's name in its registry. It is empty, and not displayed, after [`PoolConfig::retune`].
     pub fn pool(&self) -> &str {
-        &self.pool
+        self.pool.as_deref().unwrap_or_default()
     }
 
     /// The setting's key, such as `"max_size"`.
@@ -32,7 +32,10 @@ impl ConfigChange {
 impl fmt::Display for ConfigChange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Difference { key, old, new } = &self.difference;
-        write!(f, "pool {:?}: {key} {old} -> {new}", self.pool)
+        if let Some(pool) = &self.pool {
+            write!(f, "pool {pool:?}: ")?;
+        }
+        write!(f, "{key} {old} -> {new}")
     }
 }
 
@@ -58,48 +61,82 @@ fn differ_or<T: Spelled>(
     (old != new).then(|| Difference { key, old: spell(old), new: spell(new) })
 }
 
-/// A change to one pool that is known to work.
-pub(super) struct Plan<'a> {
-    name: &'a str,
-    member: &'a Member,
+/// A change to one pool that has been checked.
+pub(super) struct Plan {
     old: State,
     new: State,
 }
 
 struct State {
-    settings: Settings,
+    settings: PoolConfig,
     /// The pool's limits under those settings, defaults included.
     limits: Stats,
 }
 
-impl<'a> Plan<'a> {
-    pub(super) fn new(
-        name: &'a str,
-        member: &'a Member,
-        in_force: &Settings,
-        written: &Settings,
-    ) -> Result<Self, RegistryError> {
-        let refusal = |error| RegistryError::of_setting(name, &error);
-        let old = State { settings: in_force.clone(), limits: member.pool.stats() };
-        let mut settings = written.or(&old.left_out_of(written));
-        if let (Some(old), Some(new)) = (&old.settings.weights, &mut settings.weights) {
-            // Like a key, a tenant that is left out stays as it is.
-            *new = old.clone().into_iter().chain(mem::take(new)).collect();
-        }
-        refuse_fixed_settings(&old.settings, &settings).map_err(refusal)?;
+impl Plan {
+    /// For a registry's pool, which `in_force` describes in full.
+    pub(super) fn for_member(
+        name: &str,
+        limits: Stats,
+        in_force: &PoolConfig,
+        written: &PoolConfig,
+    ) -> Result<Self, ConfigError> {
+        let old = State { settings: in_force.clone(), limits };
+        let settings = old.overwritten_by(written);
+        refuse_fixed_settings(&old.settings, &settings)?;
 
         // A second array would take all its memory at once, and its capacity has not changed.
         let queue = settings.queue.filter(|&queue| queue != QueueKind::Array);
-        let mut limits = Settings { queue, ..settings.clone() }.rehearse(name)?;
+        let limits = PoolConfig { queue, ..settings.clone() }.rehearse(name)?;
         // After the rehearsal, so that nobody is told to restart with a value that cannot work.
-        refuse_queue_options(&old.settings, &settings).map_err(refusal)?;
-        if written.core_size.or(written.max_size).is_none() {
-            (limits.core_size, limits.max_size) = (old.limits.core_size, old.limits.max_size);
-        }
-        Ok(Self { name, member, old, new: State { settings, limits } })
+        refuse_fixed_options(&old.settings, &settings)?;
+        Ok(Self::between(old, State { settings, limits }, written))
     }
 
-    pub(super) fn changes(&self) -> impl Iterator<Item = ConfigChange> {
+    /// For a pool whose queue, growth and sizes may have been chosen in code.
+    pub(super) fn for_any_pool(
+        limits: Stats,
+        in_force: &PoolConfig,
+        written: &PoolConfig,
+    ) -> Result<Self, ConfigError> {
+        let old = State { settings: in_force.clone(), limits };
+        let settings = old.overwritten_by(written);
+        refuse_fixed_settings(&old.settings, &settings)?;
+        refuse_fixed_options(&old.settings, &settings)?;
+        refuse_another_policy(&old.settings, &settings)?;
+
+        let PoolConfig { mut core_size, mut max_size, capacity, mut growth, .. } = settings;
+        if limits.core_size != limits.max_size {
+            core_size = core_size.or(max_size.map(|max| max.min(limits.core_size)));
+            max_size = max_size.or(core_size.map(|core| core.max(limits.max_size)));
+        }
+        if core_size.is_some() && max_size.is_some() {
+            // Only the pool knows whether it can reach that maximum.
+            growth = Some(Growth::ThreadsFirst);
+        }
+        let is_handoff = capacity.is_none() && limits.queue_capacity == Some(0);
+        let stand_in = PoolConfig {
+            core_size,
+            max_size,
+            keep_alive: settings.keep_alive,
+            allow_core_timeout: settings.allow_core_timeout,
+            queue: is_handoff.then_some(QueueKind::Synchronous),
+            capacity,
+            growth,
+            ..PoolConfig::default()
+        };
+        Ok(Self::between(old, State { settings, limits: stand_in.rehearse("")? }, written))
+    }
+
+    fn between(old: State, mut new: State, written: &PoolConfig) -> Self {
+        if written.core_size.or(written.max_size).is_none() {
+            new.limits.core_size = old.limits.core_size;
+            new.limits.max_size = old.limits.max_size;
+        }
+        Self { old, new }
+    }
+
+    pub(super) fn changes(&self, pool: Option<&str>) -> impl Iterator<Item = ConfigChange> {
         let (old, new) = (&self.old.limits, &self.new.limits);
         let (old_policy, new_policy) = (self.old.settings.policy(), self.new.settings.policy());
         let differences = [
@@ -112,45 +149,52 @@ impl<'a> Plan<'a> {
             differ("block_timeout", old_policy.block_timeout, new_policy.block_timeout)
                 .filter(|_| new_policy.kind == PolicyKind::Block),
         ];
-        let change = |difference| ConfigChange { pool: self.name.into(), difference };
+        let change = move |difference| ConfigChange { pool: pool.map(String::from), difference };
         differences.into_iter().flatten().map(change)
     }
 
-    /// Gives the settings that are now in force. It could fail only if the application were tuning
-    /// the same pool at the same moment.
-    pub(super) fn apply(self) -> Result<Settings, RegistryError> {
-        self.tune().map_err(|error| RegistryError::of_setting(self.name, &error))?;
-        self.member.policy.set(self.new.settings.policy());
-        Ok(self.new.settings)
-    }
-
-    /// Tuning wakes idle workers, so what has not changed is left alone.
-    fn tune(&self) -> Result<(), ConfigError> {
-        let (pool, old, new) = (&self.member.pool, &self.old.limits, &self.new.limits);
-        if (old.keep_alive, old.core_timeout) != (new.keep_alive, new.core_timeout) {
-            // With core time-out off, any keep-alive is valid.
-            pool.set_core_timeout(false)?;
-            pool.set_keep_alive(new.keep_alive)?;
-            pool.set_core_timeout(new.core_timeout)?;
-        }
-        // Before the sizes, since the new maximum may be reachable only with a bounded queue.
+    /// Gives the settings that are now in force. Tuning wakes idle workers, so what has not changed is
+    /// left alone.
+    ///
+    /// A failure changes nothing. A user's queue may refuse the capacity, which comes first, and the
+    /// pool may refuse the sizes, but only if its queue is unbounded, and so was not touched.
+    pub(super) fn apply<Q: BlockingQueue, R: Reject, H: Hooks>(
+        self,
+        pool: &Executor<Q, R, H>,
+    ) -> Result<PoolConfig, ConfigError> {
+        let (old, new) = (&self.old.limits, &self.new.limits);
         if let Some(capacity) = new.queue_capacity.filter(|&new| Some(new) != old.queue_capacity) {
             pool.set_queue_capacity(capacity)?;
         }
         if (old.core_size, old.max_size) != (new.core_size, new.max_size) {
             pool.resize(new.core_size, new.max_size)?;
         }
-        Ok(())
+        if (old.keep_alive, old.core_timeout) != (new.keep_alive, new.core_timeout) {
+            // With core time-out off, any keep-alive is valid.
+            pool.set_core_timeout(false)?;
+            pool.set_keep_alive(new.keep_alive)?;
+            pool.set_core_timeout(new.core_timeout)?;
+        }
+        Ok(self.new.settings)
     }
 }
 
 impl State {
+    fn overwritten_by(&self, written: &PoolConfig) -> PoolConfig {
+        let mut settings = written.or(&self.left_out_of(written));
+        if let (Some(old), Some(new)) = (&self.settings.weights, &mut settings.weights) {
+            // Like a key, a tenant that is left out stays as it is.
+            *new = old.clone().into_iter().chain(mem::take(new)).collect();
+        }
+        settings
+    }
+
     /// The values for keys that a file leaves out: the pool's own, which the application may have
     /// tuned. A size that no file has set stays unset, and so goes on following the other one.
-    fn left_out_of(&self, written: &Settings) -> Settings {
+    fn left_out_of(&self, written: &PoolConfig) -> PoolConfig {
         let Self { settings, limits } = self;
         let same_policy = written.policy.is_none() || written.policy == settings.policy;
-        Settings {
+        PoolConfig {
             core_size: settings.core_size.and(Some(limits.core_size)),
             max_size: settings.max_size.and(Some(limits.max_size)),
             keep_alive: Some(limits.keep_alive),
@@ -162,7 +206,7 @@ impl State {
     }
 }
 
-fn refuse_fixed_settings(old: &Settings, new: &Settings) -> Result<(), ConfigError> {
+fn refuse_fixed_settings(old: &PoolConfig, new: &PoolConfig) -> Result<(), ConfigError> {
     let is_array = old.queue == Some(QueueKind::Array);
     refuse_any([
         differ("queue", old.queue.unwrap_or_default(), new.queue.unwrap_or_default()),
@@ -173,9 +217,10 @@ fn refuse_fixed_settings(old: &Settings, new: &Settings) -> Result<(), ConfigErr
     ])
 }
 
-fn refuse_queue_options(old: &Settings, new: &Settings) -> Result<(), ConfigError> {
+fn refuse_fixed_options(old: &PoolConfig, new: &PoolConfig) -> Result<(), ConfigError> {
     let (target, new_target) = (unless_never(old.shed_target), unless_never(new.shed_target));
     let weight = |tenant| old.weights.as_ref().and_then(|old| old.get(tenant)).map_or(1, |&w| w);
+    let runs_late = |settings: &PoolConfig| settings.run_after_shutdown.unwrap_or(false);
     let changed_weight = new.weights.iter().flatten().find_map(|(tenant, &new_weight)| {
         let [old, new] = [weight(tenant), new_weight].map(|w| Weights::from([(tenant.clone(), w)]));
         differ("weights", old, new)
@@ -187,6 +232,16 @@ fn refuse_queue_options(old: &Settings, new: &Settings) -> Result<(), ConfigErro
         differ_or("never", "ageing", unless_never(old.ageing), unless_never(new.ageing)),
         differ_or("never", "shed_target", target, new_target),
         differ_or("the default", "shed_interval", old.shed_interval, new.shed_interval),
+        differ("run_after_shutdown", runs_late(old), runs_late(new)),
+        differ_or("the default", "spin_limit", old.spin_limit, new.spin_limit),
+    ])
+}
+
+fn refuse_another_policy(old: &PoolConfig, new: &PoolConfig) -> Result<(), ConfigError> {
+    let (old, new) = (old.policy(), new.policy());
+    refuse_any([
+        differ("policy", old.kind, new.kind),
+        differ("block_timeout", old.block_timeout, new.block_timeout),
     ])
 }
 
@@ -194,7 +249,11 @@ fn refuse_any<const N: usize>(differences: [Option<Difference>; N]) -> Result<()
     let Some(Difference { key, old, new }) = differences.into_iter().flatten().next() else {
         return Ok(());
     };
-    let limit = if key == "capacity" { "in an array queue" } else { "while the pool runs" };
+    let limit = match key {
+        "capacity" => "in an array queue",
+        "policy" | "block_timeout" => "outside a Registry",
+        _ => "while the pool runs",
+    };
     let problem = format!("it cannot change from {old} to {new} {limit}; put it back, or restart");
     Err(ConfigError::new(key, problem))
 }

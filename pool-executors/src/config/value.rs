@@ -1,22 +1,80 @@
 //! The kinds of value that a key can have.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::fmt;
 
 use pool_core::Growth;
-use toml::Value;
+use serde::{Deserialize, Serialize};
+
+/// A value in any format, before its key says what it must be.
+#[derive(Deserialize, Serialize)]
+#[serde(untagged)]
+pub(super) enum Value {
+    Null,
+    Bool(bool),
+    Whole(u64),
+    Negative(i64),
+    Float(f64),
+    Text(String),
+    Array(Vec<Value>),
+    Table(BTreeMap<Name, Value>),
+}
+
+/// A key in a table. YAML gives `7` as a number.
+#[derive(Deserialize, Serialize, PartialEq, Eq, PartialOrd, Ord)]
+#[serde(untagged)]
+pub(super) enum Name {
+    Text(String),
+    Number(i64),
+}
+
+impl Value {
+    /// Also from text, which is all that the environment has.
+    fn as_whole(&self) -> Option<u64> {
+        match self {
+            Self::Whole(number) => Some(*number),
+            Self::Text(text) => text.trim().replace('_', "").parse().ok(),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Null => f.write_str("nothing"),
+            Self::Bool(flag) => write!(f, "{flag}"),
+            Self::Whole(number) => write!(f, "{number}"),
+            Self::Negative(number) => write!(f, "{number}"),
+            Self::Float(number) => write!(f, "{number:?}"),
+            Self::Text(text) => write!(f, "{text:?}"),
+            Self::Array(_) => f.write_str("an array"),
+            Self::Table(_) => f.write_str("a table"),
+        }
+    }
+}
 
 /// Something that a file can spell.
 pub(super) trait Spelled: Sized + PartialEq {
     /// The error says what is wrong, and what to write instead.
     fn read(value: &Value) -> Result<Self, String>;
 
-    fn spell(self) -> String;
+    fn write(&self) -> Value;
+
+    /// For a message.
+    fn spell(self) -> String {
+        match self.write() {
+            Value::Text(text) => text,
+            other => other.to_string(),
+        }
+    }
 }
 
 /// One of a few things, each with a name.
 pub(super) trait Named: Copy + PartialEq + 'static {
     const NAMES: &[(&str, Self)];
+    /// What follows the name in that of a class or a type, such as `CallerRunsPolicy`.
+    const ENDINGS: &[&str] = &[];
 }
 
 impl Named for Growth {
@@ -26,55 +84,72 @@ impl Named for Growth {
 
 impl<T: Named> Spelled for T {
     fn read(value: &Value) -> Result<Self, String> {
-        let written = value.as_str().map(letters);
-        let found = T::NAMES.iter().find(|(name, _)| Some(letters(name)) == written);
+        // A class may come with its package, and a type with its path.
+        let written = match value {
+            Value::Text(text) => text.rsplit(['.', '$', ':']).next().map(letters),
+            _ => None,
+        };
+        let is_written = |name| {
+            let ending = written.as_ref().and_then(|written| written.strip_prefix(&letters(name)));
+            ending.is_some_and(|ending| ending.is_empty() || T::ENDINGS.contains(&ending))
+        };
+        let found = T::NAMES.iter().find(|(name, _)| is_written(name));
         found.map(|&(_, thing)| thing).ok_or_else(|| {
             let names: Vec<_> = T::NAMES.iter().map(|(name, _)| format!("{name:?}")).collect();
             expected(&format!("one of {}", names.join(", ")), value)
         })
     }
 
-    fn spell(self) -> String {
-        let found = T::NAMES.iter().find(|&&(_, thing)| thing == self);
-        found.expect("each has a name").0.into()
+    fn write(&self) -> Value {
+        let found = T::NAMES.iter().find(|(_, thing)| thing == self);
+        Value::Text(found.expect("each has a name").0.into())
     }
 }
 
 impl Spelled for usize {
     fn read(value: &Value) -> Result<Self, String> {
-        let number = value.as_integer().and_then(|number| number.try_into().ok());
-        number.ok_or_else(|| expected("a whole number, 0 or more, without quotes", value))
+        let number =
+            value.as_whole().ok_or_else(|| expected("a whole number, 0 or more", value))?;
+        let too_large = |_| format!("{number} is above the limit; use at most {}", Self::MAX);
+        number.try_into().map_err(too_large)
     }
 
-    fn spell(self) -> String {
-        self.to_string()
+    fn write(&self) -> Value {
+        Value::Whole(*self as u64)
     }
 }
 
 impl Spelled for bool {
     fn read(value: &Value) -> Result<Self, String> {
-        value.as_bool().ok_or_else(|| expected("true or false, without quotes", value))
+        let flag = match value {
+            Value::Bool(flag) => Some(*flag),
+            Value::Text(text) => letters(text).parse().ok(),
+            _ => None,
+        };
+        flag.ok_or_else(|| expected("true or false", value))
     }
 
-    fn spell(self) -> String {
-        self.to_string()
+    fn write(&self) -> Value {
+        Value::Bool(*self)
     }
 }
 
-const NEVER: &str = "never";
+/// A stack's size. As in Java's `-Xss`, every unit is a power of 1024.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Bytes(pub(super) usize);
 
-impl Spelled for Duration {
+impl Spelled for Bytes {
     fn read(value: &Value) -> Result<Self, String> {
-        let complaint = || expected(r#"a time such as "30s" or "1m 30s", or "never""#, value);
-        let text = value.as_str().ok_or_else(complaint)?;
-        if letters(text) == NEVER {
-            return Ok(Self::MAX);
-        }
-        humantime::parse_duration(text).map_err(|cause| format!("{} ({cause})", complaint()))
+        let bytes = match value {
+            Value::Text(text) => parse_size::Config::new().with_binary().parse_size(text).ok(),
+            other => other.as_whole(),
+        };
+        let bytes = bytes.ok_or_else(|| expected(r#"bytes, or a size such as "8 MiB""#, value))?;
+        usize::read(&Value::Whole(bytes)).map(Self)
     }
 
-    fn spell(self) -> String {
-        if self == Self::MAX { NEVER.into() } else { humantime::format_duration(self).to_string() }
+    fn write(&self) -> Value {
+        self.0.write()
     }
 }
 
@@ -83,18 +158,32 @@ pub(super) type Weights = BTreeMap<String, u32>;
 
 impl Spelled for Weights {
     fn read(value: &Value) -> Result<Self, String> {
-        let complaint = || expected("a table of tenants, such as { gold = 3, silver = 2 }", value);
-        let read = |(tenant, value): (&String, &Value)| {
-            let weight = value.as_integer().and_then(|number| number.try_into().ok());
+        let Value::Table(table) = value else {
+            return Err(expected("a table of tenants, such as { gold = 3, silver = 2 }", value));
+        };
+        let read = |(tenant, value): (&Name, &Value)| {
+            let tenant = match tenant {
+                Name::Text(name) => name.clone(),
+                Name::Number(number) => number.to_string(),
+            };
+            let weight = value.as_whole().and_then(|number| number.try_into().ok());
             let weight = weight.filter(|&weight| weight > 0).ok_or_else(|| {
                 let what = format!("a whole number from 1 to {} for {tenant:?}", u32::MAX);
                 // TOML reads `example.com = 2` as a table in a table.
-                let hint = if value.is_table() { "; put a name with dots in quotes" } else { "" };
-                expected(&what, value) + hint
+                let is_table = matches!(value, Value::Table(_));
+                expected(&what, value)
+                    + if is_table { "; put a name with dots in quotes" } else { "" }
             })?;
-            Ok((tenant.clone(), weight))
+            Ok((tenant, weight))
         };
-        value.as_table().ok_or_else(complaint)?.iter().map(read).collect()
+        table.iter().map(read).collect()
+    }
+
+    fn write(&self) -> Value {
+        let write = |(tenant, &weight): (&String, &u32)| {
+            (Name::Text(tenant.clone()), Value::Whole(weight.into()))
+        };
+        Value::Table(self.iter().map(write).collect())
     }
 
     fn spell(self) -> String {
@@ -104,16 +193,10 @@ impl Spelled for Weights {
 }
 
 /// What is left of a name when letter case and word breaks do not count.
-fn letters(name: &str) -> String {
-    name.replace(['-', '_', ' '], "").to_lowercase()
+pub(super) fn letters(name: &str) -> String {
+    name.trim().replace(['-', '_', ' '], "").to_lowercase()
 }
 
-fn expected(what: &str, found: &Value) -> String {
-    let found = match found {
-        Value::String(text) => format!("{text:?}"),
-        Value::Integer(number) => number.to_string(),
-        Value::Float(number) => format!("{number:?}"),
-        other => format!("a TOML {}", other.type_str()),
-    };
+pub(super) fn expected(what: &str, found: &Value) -> String {
     format!("expected {what}, but found {found}")
 }

@@ -10,18 +10,27 @@ const BAD_POOLS: &[(&str, &str, &str)] = &[
     ("core_size = 8; max_size = 4", "core_size", "8 is above max_size 4"),
     ("core_size = -1", "core_size", "found -1"),
     ("core_size = 2.0", "core_size", "found 2.0"),
-    ("core_size = '2'", "core_size", "without quotes"),
+    ("core_size = 'two'", "core_size", r#"a whole number, 0 or more, but found "two""#),
+    ("queueCapacity = '1,000'", "queueCapacity", "a whole number"),
+    ("core-size = 2; corePoolSize = 2", "core_size", r#"twice, as "core-size" and "corePoolSize""#),
     ("max_size = 0", "max_size", "at least 1"),
     ("max_size = 9_000_000_000", "max_size", "above the limit"),
     ("core_size = 2; max_size = 4", "max_size", "never be reached"),
     ("keep_alive = 30", "keep_alive", r#"a time such as "30s""#),
+    ("keep_alive = 60", "keep_alive", "unit needed"),
+    ("keep_alive = ''", "keep_alive", "empty"),
+    ("keep_alive = 'PT'", "keep_alive", "empty"),
+    ("keep_alive = 'P5M'", "keep_alive", r#"found "P5M""#),
+    ("keep_alive = '1m 30'", "keep_alive", "unit"),
+    ("keep_alive = '18446744073709551615s 1000ms'", "keep_alive", "too large"),
+    ("keep_alive = '18446744073709551615.5s 0.5s'", "keep_alive", "too large"),
     ("keep_alive = '30'", "keep_alive", "unit"),
     ("keep_alive = '-1s'", "keep_alive", r#"found "-1s""#),
     ("keep_alive = '99999999999999999999y'", "keep_alive", "too large"),
     ("keep_alive = '0s'; allow_core_timeout = true", "keep_alive", "zero"),
     ("allow_core_timeout = 'yes'", "allow_core_timeout", "true or false"),
     ("queue = 'stack'", "queue", r#"one of "linked", "array""#),
-    ("policy = ['abort']", "policy", "found a TOML array"),
+    ("policy = ['abort']", "policy", "found an array"),
     ("capacity = 0", "capacity", "at least 1"),
     ("weights = { a = 2 }", "weights", r#"only queue "fair""#),
     ("weights = { a = 2, b = 0 }", "weights", r#"from 1 to 4294967295 for "b", but found 0"#),
@@ -32,6 +41,9 @@ const BAD_POOLS: &[(&str, &str, &str)] = &[
     ("max_running = 1", "max_running", r#"only queue "fair""#),
     ("per_key = 1", "per_key", r#"only queue "keyed""#),
     ("ageing = '1s'", "ageing", r#"only queue "priority""#),
+    ("run_after_shutdown = true", "run_after_shutdown", r#"only queue "delay""#),
+    ("spin_limit = 'never'", "spin_limit", r#"write "0s""#),
+    ("stack_size = '8 megs'", "stack_size", r#"such as "8 MiB""#),
     ("shed_target = '0s'", "shed_target", "zero"),
     ("shed_target = '1s'; shed_interval = '0s'", "shed_interval", "zero"),
     ("shed_interval = '1s'", "shed_interval", "needs a shed_target"),
@@ -100,4 +112,22 @@ fn a_bad_file_makes_no_hooks() {
     let built =
         Registry::from_toml_with_hooks(text, |name| -> NoHooks { panic!("made for {name}") });
     assert_eq!(built.unwrap_err().pool(), Some("b"));
+}
+
+#[test]
+fn a_message_stays_short_however_long_the_input() {
+    let huge = "ß".repeat(100_000);
+    let running = Registry::from_toml("[pools.io]").unwrap();
+    for (keys, cause) in [
+        (format!("queue = {huge}"), "line 2"),
+        (format!("queue = '{huge}'"), r#"one of "linked""#),
+        (format!("keep_alive = '1{}'", "x".repeat(100_000)), "supported units"),
+        (format!("'{huge}' = 1"), "unknown key"),
+        (format!("['{huge}']"), "expected `pools`"),
+        (format!("[pools.'{huge}']"), "restart to add a pool"),
+    ] {
+        let error = running.reload(&io_file(&keys)).unwrap_err();
+        assert!(format!("{error} {error:?}").len() < 5000, "{cause}");
+        assert!(error.to_string().contains(cause), "{error}");
+    }
 }

@@ -1,10 +1,13 @@
-//! Pools from a TOML file: the format, bad files, reloading, and draining.
+//! Pools from settings: the format, bad files, reloading, and draining.
 
 mod draining;
 mod errors;
 mod format;
 mod half_saved;
+mod own_settings;
 mod policies;
 mod queue_options;
 mod reload;
+mod retune;
+mod spellings;
 mod support;

@@ -3,7 +3,7 @@
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use pool_executors::{Pool, Registry, RegistryError, Stats};
+use pool_executors::{Pool, PoolConfig, Registry, RegistryError, Stats};
 
 pub(crate) const SAMPLE: &str = include_str!("samples/v0.1.toml");
 
@@ -13,6 +13,11 @@ pub(crate) const PATIENCE: Duration = Duration::from_secs(30);
 /// A file with the one pool `io`, whose lines are separated by `;` here.
 pub(crate) fn io_file(keys: &str) -> String {
     format!("[pools.io]\n{}\n", keys.replace(';', "\n"))
+}
+
+#[track_caller]
+pub(crate) fn config(keys: &str) -> PoolConfig {
+    toml::from_str(&keys.replace(';', "\n")).unwrap()
 }
 
 pub(crate) fn io_pool(keys: &str) -> (Registry, Arc<Pool>) {
