@@ -28,12 +28,12 @@ pub struct TaskBuilder<'a> {
     spawner: &'a Spawner,
     priority: Option<i32>,
     label: Option<Label>,
-    key: Option<u64>,
+    key: Option<i64>,
     delay: Option<Duration>,
     delay_until: Option<Instant>,
     expire_after: Option<Duration>,
     deadline: Option<Instant>,
-    tenant: Option<u64>,
+    tenant: Option<i64>,
     attachments: Attachments,
 }
 
@@ -97,7 +97,7 @@ impl<'a> TaskBuilder<'a> {
     /// agree, but `7_u32` and `7_u64` do not.
     #[inline]
     pub fn tenant(mut self, tenant: impl Hash) -> Self {
-        self.tenant = Some(TaskInfo::hash_of(tenant));
+        self.tenant = Some(TaskInfo::short_hash_of(tenant));
         self
     }
 
@@ -138,7 +138,7 @@ impl<'a> TaskBuilder<'a> {
     /// Only a 64-bit hash of the key is kept. Two keys that collide share one order.
     #[inline]
     pub fn key(mut self, key: impl Hash) -> Self {
-        self.key = Some(TaskInfo::hash_of(key));
+        self.key = Some(TaskInfo::short_hash_of(key));
         self
     }
 
@@ -273,7 +273,7 @@ impl<'a> TaskBuilder<'a> {
         due: Instant,
     ) -> Result<TaskHandle<W::Output>, Rejected> {
         let (mut task, handle) = Task::with_work(series, Location::caller());
-        task.info.options_mut().set_number(Number::Repeats, 0);
+        task.info.options_mut().block_mut().repeats = true;
         self.delay_until(due).execute_task(task).map(|()| handle)
     }
 
@@ -294,7 +294,7 @@ impl<'a> TaskBuilder<'a> {
     fn apply(self, mut task: Task) -> Task {
         let (info, from_now) = (&mut task.info, |wait| time::after(self.spawner.now(), wait));
         if let Some(priority) = self.priority {
-            info.options_mut().priority = priority;
+            info.options_mut().set_number(Number::Priority, priority.into());
         }
         if let Some(key) = self.key {
             info.options_mut().set_number(Number::Key, key);
@@ -306,11 +306,11 @@ impl<'a> TaskBuilder<'a> {
             info.options_mut().set_time(Time::Due, Some(due));
         }
         if self.label.is_some() {
-            info.options_mut().extras_mut().label = self.label;
+            info.options_mut().block_mut().label = self.label;
         }
         if !self.attachments.is_empty() {
-            info.options_mut().extras_mut().attachments.extend(&self.attachments);
-            info.options_mut().is_opaque = true;
+            info.options_mut().block_mut().attachments.extend(&self.attachments);
+            info.options_mut().block_mut().is_opaque = true;
         }
         if let Some(expiry) = time::earlier(self.expire_after.map(from_now), self.deadline) {
             info.options_mut().set_time(Time::Expiry, Some(expiry));

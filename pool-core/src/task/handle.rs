@@ -105,7 +105,7 @@ impl<T> TaskHandle<T> {
     /// Whether [`join`](Self::join) would return at once.
     #[inline]
     pub fn is_finished(&self) -> bool {
-        self.cell.header().state().is_settled()
+        self.job().header().state().is_settled()
     }
 
     /// Prevents the task if it has not started, and otherwise asks it to stop: see
@@ -151,7 +151,7 @@ impl<T> TaskHandle<T> {
     #[inline]
     fn wait_for_result(&mut self) {
         self.job().run_if_ours();
-        let header = self.cell.header();
+        let header = self.job().header();
         let spin = |pool| {
             header.set_joined();
             owner::spin_limit(pool).spin_until(|| self.is_finished())
@@ -167,7 +167,7 @@ impl<T> TaskHandle<T> {
         }
         if !stack::is_low() {
             self.cell.detach();
-        } else if !self.cell.header().state().is_scoped() {
+        } else if !self.job().header().state().is_scoped() {
             // The result may be another handle, whose result is another. One that borrows must not
             // be dropped late, and is left to its scope.
             let job = self.share_job();
@@ -189,7 +189,7 @@ impl<T> Future for TaskHandle<T> {
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         self.job().expire_if_late();
         self.job().mark_needed();
-        if self.is_finished() || self.cell.header().set_waker(context.waker().clone()) {
+        if self.is_finished() || self.job().header().set_waker(context.waker().clone()) {
             Poll::Ready(self.take_result())
         } else {
             Poll::Pending
@@ -212,7 +212,7 @@ impl<T> RefUnwindSafe for TaskHandle<T> {}
 
 impl<T> fmt::Debug for TaskHandle<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let state = if self.cell.header().state().is_running() {
+        let state = if self.job().header().state().is_running() {
             "running"
         } else if self.is_finished() {
             self.cell.describe_result()

@@ -8,9 +8,8 @@ use std::time::Instant;
 
 use super::attachments::Attachments;
 use super::label::Label;
-use super::options::{Number, Options, Time};
+use super::options::{Number, Options, Time, VALUE_SHIFT};
 use crate::context;
-use crate::util::memory::Counted;
 use crate::util::time;
 use crate::util::unwind::contain;
 
@@ -18,16 +17,19 @@ use crate::util::unwind::contain;
 #[derive(Clone)]
 pub struct TaskInfo {
     pub(super) location: &'static Location<'static>,
-    /// Absent on most tasks, which keeps them small and free of allocation (promise 10).
-    pub(super) options: Option<Counted<Options>>,
+    pub(super) options: Options,
 }
 
 impl TaskInfo {
     #[inline]
     #[track_caller]
     pub(crate) fn here() -> Self {
-        let (location, options) = (Location::caller(), None);
-        Self { location, options }
+        Self::at(Location::caller())
+    }
+
+    #[inline]
+    pub(super) fn at(location: &'static Location<'static>) -> Self {
+        Self { location, options: Options::default() }
     }
 
     /// The line that submitted the task, or that made it with [`Task::new`](crate::Task::new).
@@ -37,7 +39,7 @@ impl TaskInfo {
 
     /// The task's label.
     pub fn label(&self) -> Option<&str> {
-        self.options.as_ref()?.extras()?.label.as_ref().map(Label::as_str)
+        self.options.block()?.label.as_ref().map(Label::as_str)
     }
 
     /// The index of the worker on which this is called: in the execution hooks, the one that runs
@@ -50,45 +52,50 @@ impl TaskInfo {
     /// Higher runs first. The default is 0.
     #[inline]
     pub fn priority(&self) -> i32 {
-        self.options.as_ref().map_or(0, |options| options.priority)
+        self.options.number(Number::Priority).map_or(0, |priority| priority as i32)
     }
 
     /// The hash of the task's key.
     #[inline]
     pub fn key(&self) -> Option<u64> {
-        self.number(Number::Key)
+        self.options.number(Number::Key).map(spread)
     }
 
     /// The hash of the task's tenant.
     #[inline]
     pub fn tenant(&self) -> Option<u64> {
-        self.number(Number::Tenant)
+        self.options.number(Number::Tenant).map(spread)
     }
 
     /// What [`key`](Self::key) and [`tenant`](Self::tenant) give for this value, in this process.
     /// The bits are well mixed and unpredictable, so a table need not hash them again.
     pub fn hash_of(value: impl Hash) -> u64 {
+        spread(Self::short_hash_of(value))
+    }
+
+    /// Short enough to be stored without a block.
+    pub(crate) fn short_hash_of(value: impl Hash) -> i64 {
         static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
-        HASHER.hash_one(value)
+        HASHER.hash_one(value).cast_signed() >> VALUE_SHIFT
     }
 
     /// The time at which the task expires unless it has started.
     #[inline]
     pub fn expiry(&self) -> Option<Instant> {
-        self.time(Time::Expiry)
+        self.options.time(Time::Expiry)
     }
 
     /// When the task was submitted, if a hook has asked for that with
     /// [`note_submission`](Self::note_submission).
     #[inline]
     pub fn submitted_at(&self) -> Option<Instant> {
-        self.time(Time::Submitted)
+        self.options.time(Time::Submitted)
     }
 
     /// For the `submitted` hook: keeps the time. However many hooks ask, the clock is read once.
     #[inline]
     pub fn note_submission(&mut self) {
-        if self.submitted_at().is_none() {
+        if !self.options.has_time(Time::Submitted) {
             self.options_mut().set_time(Time::Submitted, Some(time::now()));
         }
     }
@@ -96,7 +103,7 @@ impl TaskInfo {
     /// A task that is submitted again gets a new time.
     #[inline]
     pub(crate) fn forget_submission(&mut self) {
-        if self.submitted_at().is_some() {
+        if self.options.has_time(Time::Submitted) {
             self.clear_submitted_at();
         }
     }
@@ -109,45 +116,44 @@ impl TaskInfo {
     /// What a queue last gave to [`Task::set_queued_at`](crate::Task::set_queued_at).
     #[inline]
     pub fn queued_at(&self) -> Option<Instant> {
-        self.time(Time::Queued)
+        self.options.time(Time::Queued)
     }
 
     /// In [`remove_spent`](crate::BlockingQueue::remove_spent), what a queue last gave to
     /// [`Task::set_place`](crate::Task::set_place). The task may have left that place since.
     pub fn place(&self) -> Option<u32> {
-        self.number(Number::Place).map(|place| place as u32)
+        self.options.number(Number::Place).map(|place| place as u32)
     }
 
     /// The time before which a delayed task must not start.
     #[inline]
     pub fn due(&self) -> Option<Instant> {
-        self.time(Time::Due)
+        self.options.time(Time::Due)
     }
 
     /// Whether the task is one run of a series.
     #[inline]
     pub fn repeats(&self) -> bool {
-        self.number(Number::Repeats).is_some()
+        self.options.block().is_some_and(|block| block.repeats)
     }
 
     /// Stores a hook's state on the task, in place of any earlier value of that type. Use a type
     /// that is private to the hook.
     #[inline]
     pub fn attach<T: Send + Sync + 'static>(&mut self, value: T) {
-        self.options_mut().extras_mut().attachments.insert(value);
+        self.options.block_mut().attachments.insert(value);
     }
 
     /// The value of this type that was [attached](Self::attach).
     #[inline]
     pub fn attached<T: Send + Sync + 'static>(&self) -> Option<&T> {
-        self.options.as_ref()?.extras()?.attachments.get()
+        self.options.block()?.attachments.get()
     }
 
     /// The same for tasks that a queue has no reason to tell apart. `None` if there is no telling.
     pub(crate) fn class(&self) -> Option<u64> {
-        let Some(options) = &self.options else { return Some(0) };
-        self.key().or(self.tenant()).or_else(|| match (options.priority, self.label()) {
-            _ if options.is_opaque => None,
+        self.key().or(self.tenant()).or_else(|| match (self.priority(), self.label()) {
+            _ if self.options.block().is_some_and(|block| block.is_opaque) => None,
             (0, None) => Some(0),
             hints => Some(Self::hash_of(hints)),
         })
@@ -156,46 +162,48 @@ impl TaskInfo {
     /// Whether a queue has [shed](crate::Task::shed) the task.
     #[inline]
     pub fn is_shed(&self) -> bool {
-        self.options.as_ref().is_some_and(|options| options.is_shed)
+        self.options.block().is_some_and(|block| block.is_shed)
+    }
+
+    #[inline]
+    pub(crate) fn can_expire(&self) -> bool {
+        self.options.has_time(Time::Expiry)
     }
 
     /// Whether only the queue can say when the task may start.
     #[inline]
     pub(crate) fn is_ordered(&self) -> bool {
-        self.key().is_some() || self.due().is_some()
+        self.key().is_some() || self.options.has_time(Time::Due)
     }
 
     #[inline]
     pub(crate) fn has_options(&self) -> bool {
-        self.options.is_some()
+        !self.options.is_empty()
+    }
+
+    /// Whether dropping this may run user code, or free memory.
+    #[inline]
+    pub(crate) fn has_block(&self) -> bool {
+        self.options.block().is_some()
     }
 
     #[inline]
     pub(crate) fn drop_attachments(&mut self) {
-        if self
-            .options
-            .as_ref()
-            .and_then(|it| it.extras())
-            .is_some_and(|it| !it.attachments.is_empty())
-        {
-            contain(|| self.options_mut().extras_mut().attachments = Attachments::default());
+        if self.options.block().is_some_and(|block| !block.attachments.is_empty()) {
+            contain(|| self.options.block_mut().attachments = Attachments::default());
         }
     }
 
     #[inline]
     pub(crate) fn options_mut(&mut self) -> &mut Options {
-        self.options.get_or_insert_with(|| Counted::new(Options::default())).make_mut()
+        &mut self.options
     }
+}
 
-    #[inline]
-    fn number(&self, kind: Number) -> Option<u64> {
-        self.options.as_ref()?.number(kind)
-    }
-
-    #[inline]
-    fn time(&self, kind: Time) -> Option<Instant> {
-        self.options.as_ref()?.time(kind)
-    }
+/// Makes every bit of a hash vary, and keeps different hashes different.
+#[inline]
+fn spread(short_hash: i64) -> u64 {
+    short_hash.cast_unsigned().wrapping_mul(0x9E37_79B9_7F4A_7C15)
 }
 
 impl fmt::Debug for TaskInfo {

@@ -109,7 +109,7 @@ impl Task {
 
     #[inline]
     pub(crate) fn from_job(job: Counted<dyn Job>, location: &'static Location<'static>) -> Self {
-        Self { body: Body::Joinable(Ticket(job)), info: TaskInfo { location, options: None } }
+        Self { body: Body::Joinable(Ticket(job)), info: TaskInfo::at(location) }
     }
 
     /// Runs the task here and now, whatever its options, without hooks or counters. A panic goes to
@@ -159,7 +159,7 @@ impl Task {
     /// For queues, which may not drop a task: makes the worker that polls this one skip it, as
     /// [`JoinError::Shed`].
     pub fn shed(&mut self) {
-        self.info.options_mut().is_shed = true;
+        self.info.options_mut().block_mut().is_shed = true;
     }
 
     /// Leaves a task that does nothing.

@@ -1,113 +1,167 @@
 //! How a task's options are stored.
 //!
-//! Their block passes from the submitter's core to a worker's, so its size is much of their cost.
-//! Few tasks have more than one number and one time: a block has room for those, and links to another.
+//! A block passes from the submitter's core to a worker's, which is much of its cost. Most tasks
+//! with options have only one, so a lone number or time is kept in the word that would point there.
 
-use std::time::Instant;
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
 
 use super::attachments::Attachments;
 use super::label::Label;
-use crate::util::memory::Counted;
+use crate::util::memory::{Content, Word};
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 pub(crate) enum Number {
+    /// First, so that a word of zero means no options.
+    Priority,
     Key,
     Tenant,
     Place,
-    /// Only its presence counts.
-    Repeats,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 pub(crate) enum Time {
-    Due,
+    Due = Number::Place as isize + 1,
     Expiry,
     Submitted,
     Queued,
 }
 
-#[derive(Clone, Default)]
-pub(crate) struct Options {
-    pub(crate) priority: i32,
-    pub(super) is_shed: bool,
-    /// Its submitter has attached something, which only the queue can interpret.
-    pub(crate) is_opaque: bool,
-    number_kind: Option<Number>,
-    time_kind: Option<Time>,
-    number: u64,
-    time: Option<Instant>,
-    /// For further numbers and times.
-    next: Option<Counted<Self>>,
-    extras: Option<Counted<Extras>>,
-}
+/// One for each `Number` and `Time`.
+const FIELDS: usize = 8;
+
+/// A lone value has the word's upper bits. Below it are its field, and the bit that `Word` needs.
+pub(super) const VALUE_SHIFT: u32 = FIELDS.ilog2() + 1;
+
+#[derive(Clone)]
+pub(crate) struct Options(Word<Block>);
 
 #[derive(Clone, Default)]
-pub(crate) struct Extras {
+pub(crate) struct Block {
+    /// A bit for each field that has a value.
+    present: u8,
+    pub(super) is_shed: bool,
+    pub(crate) repeats: bool,
+    /// Its submitter has attached something, which only the queue can interpret.
+    pub(crate) is_opaque: bool,
+    values: [i64; FIELDS],
     pub(crate) label: Option<Label>,
     pub(crate) attachments: Attachments,
 }
 
+impl Default for Options {
+    #[inline]
+    fn default() -> Self {
+        Self(Word::number(0))
+    }
+}
+
 impl Options {
     #[inline]
-    pub(crate) fn number(&self, kind: Number) -> Option<u64> {
-        self.find(|block| block.number_kind == Some(kind)).map(|block| block.number)
+    pub(crate) fn is_empty(&self) -> bool {
+        matches!(self.0.get(), Content::Number(0))
+    }
+
+    #[inline]
+    pub(crate) fn number(&self, kind: Number) -> Option<i64> {
+        self.get(kind as usize)
+    }
+
+    #[inline]
+    pub(crate) fn has_time(&self, kind: Time) -> bool {
+        self.get(kind as usize).is_some()
     }
 
     #[inline]
     pub(crate) fn time(&self, kind: Time) -> Option<Instant> {
-        self.find(|block| block.time_kind == Some(kind))?.time
+        self.get(kind as usize).map(from_nanos)
     }
 
     #[inline]
-    pub(crate) fn set_number(&mut self, kind: Number, number: u64) {
-        let block = self.find_mut(|block| block.number_kind.is_none_or(|held| held == kind));
-        (block.number_kind, block.number) = (Some(kind), number);
+    pub(crate) fn set_number(&mut self, kind: Number, number: i64) {
+        self.set(kind as usize, number);
     }
 
-    /// A time that is cleared keeps its block, so that no kind is ever in two.
     #[inline]
     pub(crate) fn set_time(&mut self, kind: Time, time: Option<Instant>) {
-        if time.is_some() || self.time(kind).is_some() {
-            let block = self.find_mut(|block| block.time_kind.is_none_or(|held| held == kind));
-            (block.time_kind, block.time) = (Some(kind), time);
+        match time {
+            Some(time) => self.set(kind as usize, to_nanos(time)),
+            None if !self.has_time(kind) => {}
+            None if self.block().is_none() => *self = Self::default(),
+            None => self.block_mut().present &= !(1 << kind as usize),
         }
     }
 
     #[inline]
-    pub(super) fn extras(&self) -> Option<&Extras> {
-        self.extras.as_deref()
-    }
-
-    #[inline]
-    pub(crate) fn extras_mut(&mut self) -> &mut Extras {
-        self.extras.get_or_insert_with(|| Counted::new(Extras::default())).make_mut()
-    }
-
-    #[inline]
-    fn find(&self, is_it: impl Fn(&Self) -> bool) -> Option<&Self> {
-        let mut block = self;
-        while !is_it(block) {
-            block = block.next.as_deref()?;
+    pub(crate) fn block(&self) -> Option<&Block> {
+        match self.0.get() {
+            Content::Number(_) => None,
+            Content::Block(block) => Some(block),
         }
-        Some(block)
     }
 
-    /// Adds a block if need be, which `is_it` must accept.
     #[inline]
-    fn find_mut(&mut self, is_it: impl Fn(&Self) -> bool) -> &mut Self {
-        let mut block = self;
-        while !is_it(block) {
-            block = block.next.get_or_insert_with(|| Counted::new(Self::default())).make_mut();
-        }
-        block
+    pub(crate) fn block_mut(&mut self) -> &mut Block {
+        self.0.make_mut(|word| {
+            let mut block = Block::default();
+            block.set(field_of(word), word >> VALUE_SHIFT);
+            block
+        })
     }
+
+    #[inline]
+    fn get(&self, field: usize) -> Option<i64> {
+        match self.0.get() {
+            Content::Number(word) => (field_of(word) == field).then_some(word >> VALUE_SHIFT),
+            Content::Block(block) => (block.present & 1 << field != 0).then(|| block.values[field]),
+        }
+    }
+
+    #[inline]
+    fn set(&mut self, field: usize, value: i64) {
+        let word = value << VALUE_SHIFT | (field as i64) << 1;
+        let is_alone = self.is_empty() || self.block().is_none() && self.get(field).is_some();
+        if is_alone && word >> VALUE_SHIFT == value {
+            self.0 = Word::number(word);
+        } else {
+            self.block_mut().set(field, value);
+        }
+    }
+}
+
+impl Block {
+    #[inline]
+    fn set(&mut self, field: usize, value: i64) {
+        self.present |= 1 << field;
+        self.values[field] = value;
+    }
+}
+
+#[inline]
+fn field_of(word: i64) -> usize {
+    (word >> 1) as usize % FIELDS
+}
+
+/// Times are kept as their distance from this, which is exact for 292 years either way.
+static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
+
+#[inline]
+fn to_nanos(time: Instant) -> i64 {
+    let nanos = |distance: Duration| distance.as_nanos().try_into().unwrap_or(i64::MAX);
+    time.checked_duration_since(*EPOCH).map_or_else(|| -nanos(*EPOCH - time), nanos)
+}
+
+#[inline]
+fn from_nanos(nanos: i64) -> Instant {
+    let distance = Duration::from_nanos(nanos.unsigned_abs());
+    if nanos < 0 { *EPOCH - distance } else { *EPOCH + distance }
 }
 
 #[cfg(all(test, not(pool_loom)))]
 mod tests {
-    use std::time::Duration;
-
     use super::*;
+
+    const YEAR: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 
     #[test]
     fn every_kind_keeps_its_own_value_and_a_copy_is_not_affected() {
@@ -134,6 +188,22 @@ mod tests {
             (numbers(&copy), times(&copy)),
             ([Some(1), Some(2), None], [Some(now), Some(now), None])
         );
-        assert!(size_of::<Options>() <= 48);
+    }
+
+    #[test]
+    fn a_lone_value_needs_a_block_only_if_it_is_too_large() {
+        let mut options = Options::default();
+        for priority in [i32::MIN, i32::MAX, 0] {
+            options.set_number(Number::Priority, priority.into());
+            assert_eq!(options.number(Number::Priority), Some(priority.into()));
+        }
+        assert!(options.is_empty());
+        for (time, is_small) in [(*EPOCH - YEAR, true), (*EPOCH + 100 * YEAR, false)] {
+            options.set_time(Time::Due, Some(time));
+            assert_eq!(
+                (options.time(Time::Due), options.block().is_none()),
+                (Some(time), is_small)
+            );
+        }
     }
 }

@@ -16,7 +16,7 @@ pub(super) fn delayed(delay: Duration) -> impl Fn(Task) -> Task + Copy {
 
 pub(super) fn keyed(key: u64) -> impl Fn(Task) -> Task + Copy {
     move |mut task| {
-        task.info.options_mut().set_number(Number::Key, key);
+        task.info.options_mut().set_number(Number::Key, key.cast_signed());
         task
     }
 }

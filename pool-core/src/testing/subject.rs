@@ -56,7 +56,7 @@ impl Ledger {
     fn mark(&self, mut task: Task) -> Task {
         let serial = self.0.made.fetch_add(1, Relaxed);
         task.info.attach(Serial(serial));
-        task.info.options_mut().set_number(Number::Tenant, TaskInfo::hash_of(serial));
+        task.info.options_mut().set_number(Number::Tenant, TaskInfo::short_hash_of(serial));
         task
     }
 

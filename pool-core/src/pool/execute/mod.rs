@@ -135,7 +135,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
     fn goes_to_queue(&self, task: &TaskInfo) -> bool {
         !self.workers.has_reached(RunState::Shutdown)
             && !self.room.has_seniors()
-            && task.expiry().is_none()
+            && !task.can_expire()
             && self.queue.unguarded().supports(task)
             && !self.prefers_worker()
     }

@@ -77,11 +77,11 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Worker<'_, Q, R, H> {
 impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
     #[inline]
     fn run_claimed<'a>(&self, claim: Claim<'a>, info: &TaskInfo) -> Ran<'a> {
-        if info.has_options() {
+        if info.has_block() {
             // What the hooks attached must not live as long as the handle does.
             dispose(claim.job().header().take_info());
-            self.forget_expiry(claim.job(), info);
         }
+        self.forget_expiry(claim.job(), info);
         self.before(info);
         claim.run(|outcome| self.after(info, outcome))
     }

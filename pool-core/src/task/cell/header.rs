@@ -1,5 +1,6 @@
 //! The part of a result cell that is the same for every closure: its state, options and waiters.
 
+use std::mem;
 use std::panic::Location;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -11,7 +12,6 @@ use super::waiters::Waiters;
 use crate::context::PoolId;
 use crate::task::TaskInfo;
 use crate::task::options::{Number, Options, Time};
-use crate::util::memory::Counted;
 use crate::util::sync::{SpinLock, fence_after_update};
 use crate::util::unwind::{contain, dispose};
 use crate::util::wait::Parker;
@@ -57,11 +57,13 @@ impl Header {
 
     #[inline]
     pub(crate) fn share_options(&self, info: &TaskInfo) {
-        info.options.as_ref().inspect(|options| self.set_options(options));
+        if info.has_options() {
+            self.set_options(info.options.clone());
+        }
     }
 
-    fn set_options(&self, options: &Counted<Options>) {
-        let earlier = self.waiters.lock().options.replace(options.clone());
+    fn set_options(&self, options: Options) {
+        let earlier = mem::replace(&mut self.waiters.lock().options, options);
         dispose(earlier);
     }
 
@@ -72,8 +74,9 @@ impl Header {
 
     #[inline]
     pub(crate) fn take_info(&self) -> TaskInfo {
-        let options = self.state().has_options().then(|| self.waiters.lock().options.take());
-        TaskInfo { location: self.location, options: options.flatten() }
+        let options =
+            self.state().has_options().then(|| mem::take(&mut self.waiters.lock().options));
+        TaskInfo { location: self.location, options: options.unwrap_or_default() }
     }
 
     #[inline]
@@ -94,14 +97,14 @@ impl Header {
     }
 
     pub(super) fn expiry(&self) -> Option<Instant> {
-        self.waiters.lock().options.as_ref()?.time(Time::Expiry)
+        self.waiters.lock().options.time(Time::Expiry)
     }
 
     /// Fails unless `expiry` still applies. A series sheds it with its first run, and is then open
     /// to claims again.
     pub(super) fn claim_to_expire(&self, expiry: Instant) -> Option<(Claimed, Snapshot)> {
         let waiters = self.waiters.lock();
-        if waiters.options.as_ref()?.time(Time::Expiry) == Some(expiry) {
+        if waiters.options.time(Time::Expiry) == Some(expiry) {
             self.state.claim_to_skip()
         } else {
             None

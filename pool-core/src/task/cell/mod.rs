@@ -5,6 +5,7 @@
 
 mod claim;
 mod header;
+mod job;
 mod stage;
 mod state;
 mod waiters;
@@ -14,37 +15,17 @@ use std::time::Instant;
 
 pub(crate) use claim::{Claim, Finished, Ran};
 pub(crate) use header::Header;
+pub(crate) use job::Job;
 pub(crate) use stage::{FutureTask, Joinable, Once, Progress, Work};
 pub(crate) use state::{Binding, Kind};
 
-use super::{Cancellation, JoinError, Outcome, Panic, owner};
+use super::{Cancellation, JoinError, owner};
 use crate::context::{self, PoolId};
 use crate::util::memory::Counted;
 use crate::util::unwind::{Finally, contain, dispose};
 use crate::util::wait::{Parker, block_on};
 use crate::util::{stack, time};
-use stage::{Step, Vacated};
 use state::{Claimed, Snapshot};
-
-/// A [`FutureTask`] of any type.
-pub(crate) trait Job: Send + Sync {
-    fn header(&self) -> &Header;
-
-    /// Runs the closure and stores its value.
-    fn perform(&self, claimed: Claimed) -> (Outcome, Step);
-
-    /// Drops the closure, if it is still there, and stores an error.
-    fn fail(&self, claimed: Claimed, error: JoinError) -> Vacated;
-
-    /// Gives up the result: it is dropped now, or as soon as there is one.
-    fn detach(&self);
-
-    /// Whether the cell holds neither closure nor result.
-    fn is_empty(&self) -> bool;
-
-    /// Empties a settled cell. Gives the task's panic, or that of the result's destructor.
-    fn clear(&self) -> Option<Panic>;
-}
 
 /// Claiming.
 impl dyn Job {

@@ -61,6 +61,7 @@ pub(crate) trait Joinable<T>: Job {
     fn describe_result(&self) -> &'static str;
 }
 
+#[repr(C)]
 pub(crate) struct FutureTask<W: Work> {
     header: Header,
     stage: SpinLock<Stage<W>>,
@@ -109,12 +110,9 @@ impl<W: Work> FutureTask<W> {
     }
 }
 
-impl<W: Work> Job for FutureTask<W> {
-    #[inline]
-    fn header(&self) -> &Header {
-        &self.header
-    }
-
+#[allow(unsafe_code)]
+// SAFETY: it is `repr(C)`, and begins with its header.
+unsafe impl<W: Work> Job for FutureTask<W> {
     fn perform(&self, claimed: Claimed) -> (Outcome, Step) {
         let Stage::Pending(work) = self.take() else {
             unreachable!("only the holder of the claim takes the closure");

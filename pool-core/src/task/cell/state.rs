@@ -83,7 +83,7 @@ impl Traits {
     #[inline]
     pub(super) fn of(info: &TaskInfo) -> Self {
         let flag = |is_set, flag| if is_set { flag } else { 0 };
-        let expires = flag(info.expiry().is_some(), EXPIRES);
+        let expires = flag(info.can_expire(), EXPIRES);
         Self(flag(info.has_options(), HAS_OPTIONS) | flag(info.is_ordered(), ORDERED) | expires)
     }
 }

@@ -8,12 +8,11 @@ use std::task::Waker;
 
 use super::Header;
 use crate::task::options::Options;
-use crate::util::memory::Counted;
 use crate::util::wait::Parker;
 
 #[derive(Default)]
 pub(super) struct Waiters {
-    pub(super) options: Option<Counted<Options>>,
+    pub(super) options: Options,
     wakers: Wakers,
 }
 

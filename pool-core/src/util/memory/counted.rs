@@ -7,6 +7,7 @@
 
 use std::alloc::Layout;
 use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::process;
 use std::ptr::NonNull;
@@ -52,6 +53,25 @@ impl<T> Counted<T> {
         [(); N].map(|()| Self(inner, PhantomData))
     }
 
+    #[inline]
+    pub(super) fn into_raw(self) -> NonNull<Inner<T>> {
+        ManuallyDrop::new(self).0
+    }
+
+    /// # Safety
+    ///
+    /// `inner` came from [`into_raw`](Self::into_raw), and one owner is dropped for each such call.
+    #[inline]
+    pub(super) unsafe fn from_raw(inner: NonNull<Inner<T>>) -> Self {
+        Self(inner, PhantomData)
+    }
+
+    #[inline]
+    pub(super) fn as_ptr(&self) -> *mut T {
+        // SAFETY: by the invariant it is live while `self` is.
+        unsafe { &raw mut (*self.0.as_ptr()).value }
+    }
+
     /// Copies the value first if it has other owners.
     #[inline]
     pub(crate) fn make_mut(&mut self) -> &mut T
@@ -62,7 +82,7 @@ impl<T> Counted<T> {
             *self = Self::new(T::clone(self));
         }
         // SAFETY: this is the only owner, and it is borrowed for as long as the result.
-        unsafe { &mut self.0.as_mut().value }
+        unsafe { &mut *self.as_ptr() }
     }
 }
 
@@ -77,11 +97,11 @@ impl<T: ?Sized> Counted<T> {
         self,
         coercion: impl FnOnce(NonNull<Inner<T>>) -> NonNull<Inner<U>>,
     ) -> Counted<U> {
-        Counted(coercion(std::mem::ManuallyDrop::new(self).0), PhantomData)
+        Counted(coercion(ManuallyDrop::new(self).0), PhantomData)
     }
 
     #[inline]
-    fn is_unique(&self) -> bool {
+    pub(super) fn is_unique(&self) -> bool {
         self.inner().count.load(Acquire) == 1
     }
 

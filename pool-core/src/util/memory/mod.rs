@@ -5,6 +5,8 @@
 mod boxed;
 mod counted;
 mod recycle;
+mod word;
 
 pub(crate) use boxed::Boxed;
 pub(crate) use counted::{Counted, coerce};
+pub(crate) use word::{Content, Word};

@@ -15,7 +15,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use crossbeam_utils::CachePadded;
 
 /// With glibc's word in front, each fills its chunk.
-const SIZES: [usize; 6] = [56, 88, 120, 184, 248, 504];
+const SIZES: [usize; 6] = [56, 88, 136, 184, 248, 504];
 const ALIGN: usize = 16;
 
 const BATCH: usize = 32;
