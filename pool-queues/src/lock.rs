@@ -30,7 +30,6 @@ fn lock_contended<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     (0..TRIES_BEFORE_SLEEPING).find_map(retry).unwrap_or_else(|| lock_or_sleep(mutex))
 }
 
-#[inline]
-pub(crate) fn lock_or_sleep<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+fn lock_or_sleep<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -10,13 +10,10 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use crossbeam_utils::CachePadded;
 use pool_core::{Eviction, Readiness, Task};
 
-use crate::lock::{lock, lock_or_sleep};
+use crate::lock::lock;
 
 /// What a locked queue keeps its tasks in.
 pub(crate) trait Store {
-    /// Whether a thread that finds it locked leaves it to the holder for a while.
-    const TAKES_TURNS: bool = true;
-
     fn len(&self) -> usize;
 
     /// Whether a poll would give a task.
@@ -38,7 +35,7 @@ impl<S: Store> Locked<S> {
     #[inline]
     pub(crate) fn with<T>(&self, change: impl FnOnce(&mut S) -> T) -> T {
         let (len, store) = &*self.store;
-        let mut store = if S::TAKES_TURNS { lock(store) } else { lock_or_sleep(store) };
+        let mut store = lock(store);
         let result = change(&mut store);
         store.tidy();
         len.store(store.len(), Release);

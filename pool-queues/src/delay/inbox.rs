@@ -1,0 +1,76 @@
+//! Timers that have been set, and are not yet in order.
+//!
+//! Submitters and workers would otherwise meet at one lock for every timer. This way they meet once
+//! in a batch, or when a timer comes due in here.
+
+use std::sync::Mutex;
+use std::sync::atomic::AtomicI64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::vec::Drain;
+
+use crossbeam_utils::CachePadded;
+use pool_core::Task;
+
+use crate::lock::lock;
+
+const BATCH: usize = 64;
+
+/// What [`Inbox::earliest`] holds while there is no timer.
+const EMPTY: i64 = i64::MAX;
+
+/// A task and its due time.
+pub(super) type Timer = (Task, i64);
+
+#[derive(Debug)]
+pub(super) struct Inbox {
+    timers: CachePadded<Mutex<Vec<Timer>>>,
+    /// Written under the lock, and seldom, since every poll reads it.
+    earliest: CachePadded<AtomicI64>,
+}
+
+impl Default for Inbox {
+    fn default() -> Self {
+        Self { timers: CachePadded::default(), earliest: AtomicI64::new(EMPTY).into() }
+    }
+}
+
+impl Inbox {
+    /// Says whether that has filled a batch.
+    #[inline]
+    pub(super) fn push(&self, task: Task, due: i64) -> bool {
+        let mut timers = lock(&self.timers);
+        // A task that was cancelled on its way here has missed its removal, and must not linger.
+        let due = if task.is_spent() { i64::MIN } else { due.min(EMPTY - 1) };
+        timers.push((task, due));
+        if due < self.earliest.load(Relaxed) {
+            self.earliest.store(due, Release);
+        }
+        timers.len() >= BATCH
+    }
+
+    /// A thread that reads this first, and then looks where timers are passed on to, misses none.
+    #[inline]
+    pub(super) fn earliest(&self) -> Option<i64> {
+        Some(self.earliest.load(Acquire)).filter(|&due| due != EMPTY)
+    }
+
+    /// Passes every timer on, in order of arrival.
+    pub(super) fn empty_into(&self, take: impl FnOnce(Drain<'_, Timer>)) {
+        let mut timers = lock(&self.timers);
+        take(timers.drain(..));
+        self.earliest.store(EMPTY, Release);
+    }
+
+    /// Calls `work` with the number of timers, which holds meanwhile.
+    pub(super) fn with_len<T>(&self, work: impl FnOnce(usize) -> T) -> T {
+        work(lock(&self.timers).len())
+    }
+
+    pub(super) fn remove_spent(&self) -> Option<Task> {
+        let mut timers = lock(&self.timers);
+        let spent = timers.iter().rposition(|(task, _)| task.is_spent())?;
+        let (task, _) = timers.remove(spent);
+        self.earliest.store(timers.iter().map(|&(_, due)| due).min().unwrap_or(EMPTY), Release);
+        Some(task)
+    }
+}

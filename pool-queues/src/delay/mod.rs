@@ -1,0 +1,169 @@
+//! Tasks in order of their due times.
+
+mod inbox;
+mod timers;
+
+use std::sync::atomic::AtomicI64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use crossbeam_utils::CachePadded;
+use pool_core::{BlockingQueue, Readiness, Task, TaskInfo};
+
+use crate::clock::Epoch;
+use crate::store::Locked;
+use inbox::Inbox;
+use timers::Timers;
+
+/// Holds each task until its [delay](pool_core::TaskBuilder::delay) is over. Earliest first, and
+/// first in, first out among equals; a task without a delay is due when it arrives. Unbounded.
+///
+/// Adding a task and cancelling a delayed one take O(log n), and the cancelled one leaves at once.
+///
+/// ```
+/// # use std::time::{Duration, Instant};
+/// # use pool_core::{Admission, Executor, Rejected};
+/// # let policy = |rejected: Rejected, _: &Admission<'_>| Err(rejected);
+/// let pool = Executor::builder(pool_queues::DelayQueue::new(), policy).build()?;
+/// let (start, delay) = (Instant::now(), Duration::from_millis(5));
+/// let waited = pool.task().delay(delay).submit(move || start.elapsed())?;
+/// assert!(waited.join()? >= delay);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Debug, Default)]
+pub struct DelayQueue {
+    inbox: Inbox,
+    timers: Locked<Timers>,
+    /// While none of `timers` is known to be due, when the first will be. Written under the lock.
+    next_due: CachePadded<AtomicI64>,
+    epoch: Epoch,
+    run_after_shutdown: bool,
+}
+
+impl DelayQueue {
+    /// An empty queue. Shutting its pool down cancels every series, and every task not yet due.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Makes shutdown wait for single delayed tasks, however distant, as Java does by default.
+    /// Series still end.
+    #[must_use]
+    pub fn run_after_shutdown(mut self) -> Self {
+        self.run_after_shutdown = true;
+        self
+    }
+
+    #[inline]
+    fn change<T>(&self, change: impl FnOnce(&mut Timers) -> T) -> T {
+        self.timers.with(|timers| {
+            let result = change(timers);
+            if let Some(due) = timers.next_due().filter(|&due| due != self.next_due.load(Relaxed)) {
+                self.next_due.store(due, Release);
+            }
+            result
+        })
+    }
+
+    fn empty_inbox(&self) {
+        self.inbox.empty_into(|arrivals| {
+            self.change(|timers| arrivals.for_each(|(task, due)| timers.push(task, due)));
+        });
+    }
+
+    /// When the first task is due. That may be out of date if `timers` is ready.
+    #[inline]
+    fn first_due(&self) -> Option<i64> {
+        let in_inbox = self.inbox.earliest();
+        let in_order = (self.timers.len() > 0).then(|| self.next_due.load(Acquire));
+        in_inbox.into_iter().chain(in_order).min()
+    }
+
+    fn remove_all(&self, unwanted: impl Fn(i64, &Task) -> bool) -> Vec<Task> {
+        self.empty_inbox();
+        self.change(|timers| timers.remove_all(unwanted))
+    }
+}
+
+impl BlockingQueue for DelayQueue {
+    #[inline]
+    fn offer(&self, task: Task) -> Result<(), Task> {
+        let due = task.info().due().map_or_else(|| self.epoch.now(), |due| self.epoch.nanos(due));
+        if self.inbox.push(task, due) {
+            self.empty_inbox();
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn poll(&self) -> Option<Task> {
+        let limit = self.inbox.earliest().unwrap_or(i64::MAX);
+        if self.timers.is_ready()
+            && let Some(task) = self.change(|timers| timers.pop(limit))
+        {
+            return Some(task);
+        }
+        let (due, now) = (self.first_due()?, self.epoch.now());
+        if limit <= now {
+            self.empty_inbox();
+        } else if due > now {
+            return None;
+        }
+        self.change(|timers| {
+            timers.note_time(now);
+            timers.pop(now)
+        })
+    }
+
+    fn len(&self) -> usize {
+        self.inbox.with_len(|in_inbox| in_inbox + self.timers.len())
+    }
+
+    #[inline]
+    fn is_empty(&self) -> bool {
+        self.first_due().is_none()
+    }
+
+    #[inline]
+    fn capacity(&self) -> Option<usize> {
+        None
+    }
+
+    fn drain(&self) -> Vec<Task> {
+        self.remove_all(|_, _| true)
+    }
+
+    fn purge(&self) -> Vec<Task> {
+        self.remove_all(|_, task| task.is_spent())
+    }
+
+    #[inline]
+    fn supports(&self, task: &TaskInfo) -> bool {
+        task.key().is_none()
+    }
+
+    #[inline]
+    fn readiness(&self) -> Readiness {
+        match self.first_due() {
+            None => Readiness::Nothing,
+            Some(due) if self.timers.is_ready() || due <= self.epoch.now() => Readiness::Ready,
+            Some(due) => Readiness::At(self.epoch.instant(due)),
+        }
+    }
+
+    fn bypass(&self, task: &TaskInfo) -> bool {
+        task.due().is_none()
+    }
+
+    fn remove_spent(&self, task: &TaskInfo) -> Option<Task> {
+        let by_place = |place| self.change(|timers| timers.remove_if_spent(place));
+        // Its place is out of date if it has moved as it was cancelled.
+        let by_search = |due| self.change(|timers| timers.remove_any_spent(self.epoch.nanos(due)));
+        let found = task.place().and_then(by_place).or_else(|| self.inbox.remove_spent());
+        found.or_else(|| task.due().and_then(by_search))
+    }
+
+    fn shut_down(&self) -> Vec<Task> {
+        let now = self.epoch.now();
+        self.remove_all(|due, task| task.info().repeats() || due > now && !self.run_after_shutdown)
+    }
+}

@@ -1,0 +1,91 @@
+//! Timers in order of their due times, which are in nanoseconds from the queue's epoch.
+
+use pool_core::Task;
+
+use crate::store::{Heap, Place, Slab, Store};
+
+#[derive(Debug, Default)]
+pub(super) struct Timers {
+    tasks: Slab<Task>,
+    /// By due time, then arrival.
+    order: Heap<(i64, u64)>,
+    arrivals: u64,
+    /// The latest reading of the clock. Tasks that were due by then need no other.
+    time: i64,
+}
+
+impl Timers {
+    #[inline]
+    pub(super) fn push(&mut self, mut task: Task, due: i64) {
+        task.set_place(self.tasks.next_place());
+        // A task that was cancelled before it had a place must be easy to find.
+        let due = if task.is_spent() { i64::MIN } else { due };
+        self.arrivals += 1;
+        self.order.set(self.tasks.insert(task), (due, self.arrivals));
+    }
+
+    /// The first task, if it is known to be due, and was so by `limit`.
+    #[inline]
+    pub(super) fn pop(&mut self, limit: i64) -> Option<Task> {
+        let (_, place) = self.order.first().filter(|&((due, _), _)| due <= self.time.min(limit))?;
+        Some(self.remove(place))
+    }
+
+    /// When the first task will be due, unless it is known to be so already.
+    #[inline]
+    pub(super) fn next_due(&self) -> Option<i64> {
+        self.order.first().map(|((due, _), _)| due).filter(|&due| due > self.time)
+    }
+
+    #[inline]
+    pub(super) fn note_time(&mut self, time: i64) {
+        self.time = self.time.max(time);
+    }
+
+    pub(super) fn remove_if_spent(&mut self, place: Place) -> Option<Task> {
+        self.is_spent(place).then(|| self.remove(place))
+    }
+
+    /// Searches the tasks that are due by `limit`.
+    pub(super) fn remove_any_spent(&mut self, limit: i64) -> Option<Task> {
+        let place = self.order.find((limit, u64::MAX), |place| self.is_spent(place))?;
+        Some(self.remove(place))
+    }
+
+    pub(super) fn remove_all(&mut self, unwanted: impl Fn(i64, &Task) -> bool) -> Vec<Task> {
+        let is_unwanted = |&((due, _), place): &_| unwanted(due, &self.tasks[place]);
+        let mut removed: Vec<_> = self.order.iter().filter(is_unwanted).collect();
+        removed.sort_unstable();
+        removed.into_iter().map(|(_, place)| self.remove(place)).collect()
+    }
+
+    fn is_spent(&self, place: Place) -> bool {
+        self.tasks.get(place).is_some_and(Task::is_spent)
+    }
+
+    #[inline]
+    fn remove(&mut self, place: Place) -> Task {
+        self.order.remove(place);
+        self.tasks.remove(place)
+    }
+}
+
+impl Store for Timers {
+    #[inline]
+    fn len(&self) -> usize {
+        self.tasks.len()
+    }
+
+    #[inline]
+    fn is_ready(&self) -> bool {
+        self.order.first().is_some_and(|((due, _), _)| due <= self.time)
+    }
+
+    #[inline]
+    fn tidy(&mut self) {
+        if let Some(moves) = self.tasks.compact() {
+            self.tasks.iter_mut().for_each(|(place, task)| task.set_place(place));
+            self.order.follow(&moves);
+        }
+    }
+}
