@@ -1,7 +1,7 @@
 //! A list of blocks.
 
-use std::iter;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::{iter, mem};
 
 use crossbeam_utils::CachePadded;
 use pool_core::{BlockingQueue, ConfigError, Task, TaskInfo};
@@ -26,9 +26,17 @@ pub struct LinkedQueue {
     tasks: List,
     front: Front,
     capacity: Capacity,
-    /// Bounded offers that are between their check of the length and their push. Counting these,
-    /// rather than stored tasks, costs workers nothing and lets a bound be added at any time.
-    arriving: CachePadded<AtomicUsize>,
+    offers: CachePadded<Offers>,
+}
+
+/// Only submitters write these, and only if there is a bound, which can be added at any time. The
+/// length is seldom read, since that takes a cache line from the workers. The counts wrap.
+#[derive(Debug, Default)]
+struct Offers {
+    begun: AtomicUsize,
+    ended: AtomicUsize,
+    /// How many had no task in the queue, or on the way to it, when the length was last read.
+    gone: AtomicUsize,
 }
 
 impl LinkedQueue {
@@ -43,26 +51,37 @@ impl LinkedQueue {
     }
 
     fn with(capacity: Capacity) -> Self {
-        let (tasks, front, arriving) = Default::default();
-        Self { tasks, front, capacity, arriving }
+        let (tasks, front, offers) = Default::default();
+        Self { tasks, front, capacity, offers }
     }
 
+    #[inline]
     fn offer_within(&self, task: Task, capacity: usize) -> Result<(), Task> {
+        let (Offers { begun, ended, gone }, mut is_recounted) = (&*self.offers, false);
         loop {
-            let ahead = self.arriving.fetch_add(1, SeqCst);
-            let len = self.len();
-            if len + ahead < capacity {
+            // Read first, so that it counts no offer that began after this one.
+            let gone = gone.load(SeqCst);
+            if begun.fetch_add(1, SeqCst).wrapping_sub(gone) < capacity {
                 self.tasks.push(task);
-                self.arriving.fetch_sub(1, SeqCst);
+                ended.fetch_add(1, SeqCst);
                 return Ok(());
             }
-            self.arriving.fetch_sub(1, SeqCst);
-            if len >= capacity {
+            ended.fetch_add(1, SeqCst);
+            if mem::replace(&mut is_recounted, true) {
+                // Offers under way may have been counted twice, and only a full queue may refuse.
+                back_off();
+            }
+            if self.recount() >= capacity {
                 return Err(task);
             }
-            // Those ahead may have been counted twice, and only a full queue may refuse.
-            back_off();
         }
+    }
+
+    /// Gives the length.
+    fn recount(&self) -> usize {
+        let (ended, len) = (self.offers.ended.load(SeqCst), self.len());
+        self.offers.gone.store(ended.wrapping_sub(len), SeqCst);
+        len
     }
 }
 
@@ -101,7 +120,8 @@ impl BlockingQueue for LinkedQueue {
     }
 
     fn set_capacity(&self, capacity: usize) -> Result<(), ConfigError> {
-        self.capacity.set(capacity)
+        // Tasks that came while there was no bound have not been counted.
+        self.capacity.set(capacity).inspect(|()| _ = self.recount())
     }
 
     fn purge(&self) -> Vec<Task> {
