@@ -121,6 +121,7 @@ impl TaskInfo {
 
     /// In [`remove_spent`](crate::BlockingQueue::remove_spent), what a queue last gave to
     /// [`Task::set_place`](crate::Task::set_place). The task may have left that place since.
+    #[inline]
     pub fn place(&self) -> Option<u32> {
         self.options.number(Number::Place).map(|place| place as u32)
     }

@@ -72,7 +72,7 @@ impl Options {
         self.get(kind as usize).is_some()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn time(&self, kind: Time) -> Option<Instant> {
         self.get(kind as usize).map(from_nanos)
     }
@@ -109,7 +109,7 @@ impl Options {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn get(&self, field: usize) -> Option<i64> {
         match self.0.get() {
             Content::Number(word) => (field_of(word) == field).then_some(word >> VALUE_SHIFT),
@@ -145,13 +145,11 @@ fn field_of(word: i64) -> usize {
 /// Times are kept as their distance from this, which is exact for 292 years either way.
 static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
 
-#[inline]
 fn to_nanos(time: Instant) -> i64 {
     let nanos = |distance: Duration| distance.as_nanos().try_into().unwrap_or(i64::MAX);
     time.checked_duration_since(*EPOCH).map_or_else(|| -nanos(*EPOCH - time), nanos)
 }
 
-#[inline]
 fn from_nanos(nanos: i64) -> Instant {
     let distance = Duration::from_nanos(nanos.unsigned_abs());
     if nanos < 0 { *EPOCH - distance } else { *EPOCH + distance }

@@ -86,9 +86,12 @@ impl Front {
         back.is_empty() && (!self.visits.is_closed() || self.with_len(|front| front == 0))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn remove_spent(&self, task: &TaskInfo) -> Option<Task> {
-        task.place().filter(|_| self.visits.is_closed())?;
+        task.place().filter(|_| self.visits.is_closed()).and_then(|_| self.remove_placed(task))
+    }
+
+    fn remove_placed(&self, task: &TaskInfo) -> Option<Task> {
         let mut moved = lock(&self.moved);
         let spent = moved.tasks.spent_place(task).map(|place| moved.remove(place));
         moved.has_stray |= spent.is_none();

@@ -5,7 +5,7 @@
 
 use std::iter;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicUsize, fence};
 
 use crossbeam_deque::{Stealer, Worker};
@@ -61,17 +61,38 @@ impl NearEnd {
         self.tasks.pop()
     }
 
+    /// Takes the newest task if it is spent, as it is when a task joins the child it made last.
+    #[inline]
+    pub(super) fn pop_spent(&self) -> Option<Task> {
+        self.with_tasks_out(|| {
+            let newest = self.pop()?;
+            if newest.is_spent() {
+                return Some(newest);
+            }
+            self.push(newest);
+            None
+        })
+    }
+
     pub(super) fn purge(&self) -> Vec<Task> {
+        let mut tasks = Vec::with_capacity(self.len());
+        self.with_tasks_out(|| {
+            tasks.extend(iter::from_fn(|| self.pop()));
+            tasks.reverse();
+            tasks.extract_if(.., |task| !task.is_spent()).for_each(|live| self.push(live));
+        });
+        tasks
+    }
+
+    #[inline(always)]
+    fn with_tasks_out<T>(&self, work: impl FnOnce() -> T) -> T {
         let (purges, len) = (self.notice.load(Relaxed), self.len());
         debug_assert!(len < ONE_PURGE, "the queue limits its deques");
         self.notice.store(purges + len, Relaxed);
-        fence(SeqCst);
-        let mut tasks = Vec::with_capacity(len);
-        tasks.extend(iter::from_fn(|| self.pop()));
-        tasks.reverse();
-        tasks.extract_if(.., |task| !task.is_spent()).for_each(|live| self.push(live));
-        self.notice.store(purges.wrapping_add(ONE_PURGE), SeqCst);
-        tasks
+        fence(Release);
+        let result = work();
+        self.notice.store(purges.wrapping_add(ONE_PURGE), Release);
+        result
     }
 }
 
@@ -83,9 +104,13 @@ impl FarEnd {
 
     pub(super) fn len(&self) -> usize {
         loop {
-            let (notice, len) = (self.notice.load(SeqCst), self.tasks.len());
-            if self.notice.load(SeqCst) == notice {
-                return len.max(notice % ONE_PURGE);
+            let (before, len) = (self.notice.load(Acquire), self.tasks.len());
+            fence(Acquire);
+            let after = self.notice.load(Relaxed);
+            // A busy owner may never hold still, and only "empty" has to be exact.
+            let len = len.max(before % ONE_PURGE).max(after % ONE_PURGE);
+            if len > 0 || before == after {
+                return len;
             }
         }
     }

@@ -8,6 +8,7 @@ use std::{iter, ptr};
 
 use pool_core::{BlockingQueue, PerWorker, Task, TaskInfo};
 
+use crate::backoff::wait_until;
 use crate::lock::lock;
 use crate::lock_free::{Back, Front, List};
 use deque::{FarEnd, NearEnd};
@@ -149,6 +150,16 @@ impl BlockingQueue for WorkStealingQueue {
             && self.front.is_empty(&self.outside)
     }
 
+    /// A worker may have a live task out of its deque for a moment.
+    fn drain(&self) -> Vec<Task> {
+        let mut tasks = Vec::new();
+        wait_until(|| {
+            tasks.extend(iter::from_fn(|| self.poll()));
+            self.is_empty()
+        });
+        tasks
+    }
+
     fn purge(&self) -> Vec<Task> {
         if self.is_on_worker() {
             with_own_deque(|own| self.purge_as_worker(own))
@@ -159,7 +170,8 @@ impl BlockingQueue for WorkStealingQueue {
 
     #[inline]
     fn remove_spent(&self, task: &TaskInfo) -> Option<Task> {
-        self.front.remove_spent(task)
+        let own = || self.is_on_worker().then(|| with_own_deque(NearEnd::pop_spent))?;
+        self.front.remove_spent(task).or_else(own)
     }
 
     fn attach_worker(&self) {

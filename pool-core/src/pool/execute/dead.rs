@@ -44,14 +44,31 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
         self.dead.live_of(|| self.queue.len())
     }
 
-    /// Deals with the entry of a task that has just been claimed through its handle.
-    #[inline]
+    /// Deals with the entry of a task that has just been skipped through its handle.
     pub(in crate::pool) fn entry_died(&self, task: &TaskInfo) {
         if let Some(entry) = self.queue.tell(|queue| queue.remove_spent(task)) {
             self.dead.note_removed(usize::from(task.due().is_none()));
             dispose(entry);
             self.notice_removal(|| task.class());
-        } else if self.dead.add() {
+        } else {
+            self.count_dead_entry(task);
+        }
+    }
+
+    /// The same for a task that its joiner runs. Its entry was ready, so a worker has been found
+    /// for it, which will see to whatever follows from a shorter queue.
+    #[inline(always)]
+    pub(in crate::pool) fn entry_taken_inline(&self, task: &TaskInfo) {
+        if let Some(entry) = self.queue.tell(|queue| queue.remove_spent(task)) {
+            dispose(entry);
+            self.slot_freed(task);
+        } else {
+            self.count_dead_entry(task);
+        }
+    }
+
+    fn count_dead_entry(&self, task: &TaskInfo) {
+        if self.dead.add() {
             self.drop_purged(self.dead.compact(self.queue.len(), || self.purge_queue()));
             self.room.appeared(self, || task.class());
         } else {
@@ -135,7 +152,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(in crate::pool) fn forget_expiry(&self, job: &dyn Job, task: &TaskInfo) {
         task.expiry().inspect(|&expiry| self.clock.remove_expiry(job, expiry));
     }

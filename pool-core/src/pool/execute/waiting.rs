@@ -12,6 +12,19 @@ use crate::pool::Shared;
 use crate::pool::state::{Demand, RunState, Space, Vacancy};
 use crate::task::{Binding, JoinError, Task, TaskInfo};
 
+impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
+    /// Tells those who wait for room that a worker has taken this task from the queue.
+    #[inline]
+    pub(in crate::pool) fn slot_freed(&self, task: &TaskInfo) {
+        // Even a queue without a bound may have one for each key or tenant.
+        if task.has_options() || self.queue.capacity().is_some() {
+            self.room.appeared(self, || task.class());
+        } else {
+            self.room.appeared_unfenced(self, || task.class());
+        }
+    }
+}
+
 impl<Q: BlockingQueue, R: Reject, H: Hooks> Space for Shared<Q, R, H> {
     fn vacancy(&self) -> Vacancy {
         let slots =

@@ -11,6 +11,9 @@ use crate::util::sync::{Mutex, fence_after_update};
 /// How many entries die, on one thread, between two comparisons of the dead with the live.
 const CHECK_INTERVAL: usize = if cfg!(pool_loom) { 2 } else { 64 };
 
+/// Beyond this many, a thread waits for a purge that is under way, whose own may have lost its core.
+const MOST_LEFT_TO_OTHERS: usize = 512;
+
 /// The last purge left no dead entry, and none has died since it began.
 const CLEAN: u8 = 0;
 const DIRTY: u8 = 1;
@@ -83,7 +86,8 @@ impl DeadEntries {
 
     /// Purges if the dead outnumber the live, which makes its cost constant for each death.
     pub(crate) fn compact<T>(&self, len: usize, purge: impl FnOnce() -> Vec<T>) -> Vec<T> {
-        if 2 * self.live_of(|| len) >= len || self.is_compacting.swap(true, Acquire) {
+        let dead = self.count().min(len);
+        if 2 * dead <= len || self.is_compacting.swap(true, Acquire) && dead < MOST_LEFT_TO_OTHERS {
             return Vec::new();
         }
         let purged = self.purge(purge);

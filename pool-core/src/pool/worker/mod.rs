@@ -107,12 +107,7 @@ impl<'a, Q: BlockingQueue, R: Reject, H: Hooks> Worker<'a, Q, R, H> {
         if let Some(searcher) = self.searcher.take() {
             self.pool.pass_search_on(searcher);
         }
-        // Even a queue without a bound may have one for each key or tenant.
-        if task.has_options() || self.pool.queue.capacity().is_some() {
-            self.pool.room.appeared(self.pool, || task.class());
-        } else {
-            self.pool.room.appeared_unfenced(self.pool, || task.class());
-        }
+        self.pool.slot_freed(task);
     }
 
     /// Watches the empty queue for a moment, if that has been paying off, and says whether a task

@@ -139,7 +139,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Owner for Shared<Q, R, H> {
         {
             let _awake = blocking::suspend();
             let info = job.header().take_info_of_entry();
-            self.entry_died(&info);
+            self.entry_taken_inline(&info);
             let finished = if let Some(_nested) = stack::nest() {
                 let ran = self.run_claimed(claim, &info);
                 self.counters.worker(index).count_completed_inline();

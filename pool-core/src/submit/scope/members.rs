@@ -100,7 +100,7 @@ impl Members {
             let has_news = |parker: &Arc<Parker>| is_worker && self.has_news_or_wakes(parker);
             if !job.header().state().is_settled() && !job.wait(None, has_news) {
                 unsettled.push(job);
-            } else if job.is_empty() {
+            } else if is_over(&job) {
                 dispose(job);
             } else {
                 unread.push(job);
@@ -116,5 +116,6 @@ impl Members {
 }
 
 fn is_over(job: &Counted<dyn Job>) -> bool {
-    job.header().state().is_settled() && job.is_empty()
+    let state = job.header().state();
+    state.is_settled_empty() || state.is_settled() && job.is_empty()
 }

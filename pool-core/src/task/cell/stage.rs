@@ -42,7 +42,17 @@ impl<F: FnOnce() -> T + Send, T: Send> Work for Once<F> {
 ///
 /// A cell cannot settle without one, and the soundness of scopes rests on that.
 #[must_use = "the task's handle settles only when this is published"]
-pub(crate) struct Vacated(());
+pub(crate) struct Vacated {
+    is_empty: bool,
+}
+
+impl Vacated {
+    /// Whether the result is gone too, since nobody wants it.
+    #[inline]
+    pub(super) fn is_empty(&self) -> bool {
+        self.is_empty
+    }
+}
 
 /// How far one run has taken a cell.
 pub(crate) enum Step {
@@ -87,14 +97,17 @@ impl<W: Work> FutureTask<W> {
 
     /// A result that nobody will read is dropped here, before the task counts as finished.
     #[inline]
-    fn store(&self, result: Stage<W>) {
-        let mut stage = self.stage.lock();
-        if self.header.state().is_detached() && self.is_for_handle_alone(&result) {
+    fn store(&self, result: Stage<W>) -> Vacated {
+        // A task that was detached all along needs no lock.
+        let stage = (!self.header.state().is_detached()).then(|| self.stage.lock());
+        let is_empty = self.header.state().is_detached() && self.is_for_handle_alone(&result);
+        if is_empty {
             drop(stage);
             dispose(result);
         } else {
-            *stage = result;
+            *stage.unwrap_or_else(|| self.stage.lock()) = result;
         }
+        Vacated { is_empty }
     }
 
     /// A scope wants to hear of a panic that nobody joined, and so does the caller of a plain task.
@@ -119,12 +132,9 @@ unsafe impl<W: Work> Job for FutureTask<W> {
         };
         let (progress, outcome) = work.perform();
         let step = match progress {
-            Progress::Done(value) => {
-                self.store(Stage::Value(value));
-                Step::Returned(Vacated(()))
-            }
+            Progress::Done(value) => Step::Returned(self.store(Stage::Value(value))),
             Progress::Again(work, tick) => {
-                self.store(Stage::Pending(work));
+                *self.stage.lock() = Stage::Pending(work);
                 Step::Again(claimed, tick)
             }
             Progress::Failed => Step::Panicked(claimed),
@@ -134,8 +144,7 @@ unsafe impl<W: Work> Job for FutureTask<W> {
 
     fn fail(&self, _: Claimed, error: JoinError) -> Vacated {
         dispose(self.take());
-        self.store(Stage::Error(error));
-        Vacated(())
+        self.store(Stage::Error(error))
     }
 
     fn detach(&self) {

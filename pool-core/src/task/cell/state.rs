@@ -48,6 +48,8 @@ const HAS_OPTIONS: u64 = 1 << 12;
 const EXPIRES: u64 = 1 << 13;
 /// A thread is spinning for the result.
 const JOINED: u64 = 1 << 14;
+/// It settled without a result to keep, which spares its scope the lock.
+const SETTLED_EMPTY: u64 = 1 << 15;
 
 const POOL_SHIFT: u32 = u64::BITS - ID_BITS;
 /// All that a change of pool replaces.
@@ -138,8 +140,8 @@ impl State {
     /// Makes the result visible, and gives the state before.
     #[inline]
     #[must_use]
-    pub(super) fn publish(&self, _: Vacated) -> Snapshot {
-        let before = self.set(SETTLED);
+    pub(super) fn publish(&self, vacated: Vacated) -> Snapshot {
+        let before = self.set(if vacated.is_empty() { SETTLED | SETTLED_EMPTY } else { SETTLED });
         debug_assert!(before.is_claimed() && !before.is_settled());
         before
     }
@@ -229,6 +231,11 @@ impl Snapshot {
     #[inline]
     pub(crate) fn is_settled(self) -> bool {
         self.has(SETTLED)
+    }
+
+    #[inline]
+    pub(crate) fn is_settled_empty(self) -> bool {
+        self.has(SETTLED_EMPTY)
     }
 
     pub(crate) fn is_skipped(self) -> bool {

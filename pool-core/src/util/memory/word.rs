@@ -74,9 +74,16 @@ impl<T> Clone for Word<T> {
 }
 
 impl<T> Drop for Word<T> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
-        drop(self.owned().map(ManuallyDrop::into_inner));
+        // Out of line, or a word without a block would pay for the call.
+        #[inline(never)]
+        fn release<T>(block: ManuallyDrop<Counted<T>>) {
+            drop(ManuallyDrop::into_inner(block));
+        }
+        if let Some(block) = self.owned() {
+            release(block);
+        }
     }
 }
 
