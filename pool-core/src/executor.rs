@@ -133,7 +133,8 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Executor<Q, R, H> {
     /// Waits for a moment at which no task is queued or running, and says whether one came.
     ///
     /// Call it before [`close`](Self::close) when tasks submit tasks, since a closed pool refuses
-    /// those too. A timer that is not due yet counts as queued.
+    /// those too. A timer that is not due yet counts as queued, and so does a
+    /// [step](crate::TaskHandle::then_submit) that is still to come.
     pub fn wait_idle(&self, timeout: Duration) -> bool {
         let _blocked = (!context::is_inside(self.pool.id())).then(blocking::declare);
         self.pool.wait_idle(time::deadline(timeout))

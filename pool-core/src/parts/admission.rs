@@ -4,11 +4,12 @@ use std::cell::RefCell;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
-use std::{fmt, thread};
+use std::{fmt, mem, thread};
 
 use super::{Eviction, RejectReason, Rejected, Stats};
 use crate::context::{self, PoolId};
 use crate::task::{JoinError, Task, TaskInfo};
+use crate::util::sync::Mutex;
 use crate::util::time;
 use crate::util::unwind::Finally;
 use crate::util::wait::block_on;
@@ -43,6 +44,9 @@ pub(crate) trait Submit: Send + Sync {
     fn poll_ready(&self, number: &mut Option<u64>, waker: &Waker) -> Poll<()>;
 
     fn stop_looking(&self, number: u64);
+
+    /// `None` for a stand-in that is no pool.
+    fn pool_id(&self) -> Option<PoolId>;
 
     /// Drops a task and accounts for it.
     fn skip(&self, task: Task, why: JoinError);
@@ -79,7 +83,11 @@ pub(crate) trait Admit: Submit {
     /// Frees a refused task from the pool, unless it has met another fate.
     fn confirm(&self, rejected: Rejected) -> Result<(), Rejected>;
 
+    /// A victim's slot must go to [`offer_slot`](Self::offer_slot), since the policy need not use it.
     fn evict(&self, newcomer: Option<&TaskInfo>) -> Eviction;
+
+    /// Tells those who wait for room that a task of this class has been evicted.
+    fn offer_slot(&self, class: Option<u64>);
 }
 
 /// What a policy may do with the pool. It cannot reach the queue except through admission.
@@ -89,11 +97,14 @@ pub struct Admission<'a> {
     deadline: Option<Instant>,
     /// The slot that an eviction frees is owed to nobody who waits.
     has_made_room: AtomicBool,
+    /// The classes of the tasks evicted for a newcomer. Those who wait hear of them only after its
+    /// try, since a dependent step would take the slot on the spot.
+    kept_slots: Mutex<Vec<Option<u64>>>,
 }
 
 impl<'a> Admission<'a> {
     pub(crate) fn new(pool: &'a dyn Admit, deadline: Option<Instant>) -> Self {
-        Self { pool, deadline, has_made_room: AtomicBool::new(false) }
+        Self { pool, deadline, has_made_room: AtomicBool::new(false), kept_slots: Mutex::default() }
     }
 
     /// Tries to admit the task again, without waiting.
@@ -102,7 +113,12 @@ impl<'a> Admission<'a> {
     ///
     /// Gives it back with the reason.
     pub fn try_admit(&self, task: Task) -> Result<(), Rejected> {
-        self.pool.retry(task, self.has_made_room.swap(false, Relaxed))
+        let has_made_room = self.has_made_room.swap(false, Relaxed);
+        let admitted = self.pool.retry(task, has_made_room);
+        if has_made_room {
+            self.offer_kept_slots();
+        }
+        admitted
     }
 
     /// Admits the task as soon as there is room and it is its turn (promise 12). A task that expires
@@ -166,12 +182,22 @@ impl<'a> Admission<'a> {
 
     /// Takes the queue's choice of victim out of it. `None` if it is empty or the pool is shut down.
     pub fn evict(&self) -> Option<Task> {
-        self.evict_for_any(None).into_victim()
+        let victim = self.evict_for_any(None).into_victim();
+        victim.inspect(|victim| self.pool.offer_slot(victim.info().class()))
     }
 
     /// Asks the queue what to sacrifice so that `newcomer` fits, and takes that out of it.
     pub fn evict_for(&self, newcomer: &TaskInfo) -> Eviction {
-        self.evict_for_any(Some(newcomer))
+        let eviction = self.evict_for_any(Some(newcomer));
+        if let Eviction::Victim(victim) = &eviction {
+            self.kept_slots.lock().push(victim.info().class());
+        }
+        eviction
+    }
+
+    fn offer_kept_slots(&self) {
+        let classes = mem::take(&mut *self.kept_slots.lock());
+        classes.into_iter().for_each(|class| self.pool.offer_slot(class));
     }
 
     fn evict_for_any(&self, newcomer: Option<&TaskInfo>) -> Eviction {
@@ -188,6 +214,14 @@ impl<'a> Admission<'a> {
     /// The pool's counters and limits.
     pub fn stats(&self) -> Stats {
         self.pool.stats()
+    }
+}
+
+impl Drop for Admission<'_> {
+    fn drop(&mut self) {
+        if *self.has_made_room.get_mut() {
+            self.offer_kept_slots();
+        }
     }
 }
 

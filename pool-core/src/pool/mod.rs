@@ -17,6 +17,8 @@ mod worker;
 
 use std::sync::{Arc, Weak};
 
+use crossbeam_utils::CachePadded;
+
 pub use state::RunState;
 pub(crate) use state::{Factory, Limits, Threads};
 
@@ -24,6 +26,7 @@ use crate::config::Growth;
 use crate::context::PoolId;
 use crate::parts::{BlockingQueue, Hooks, Observe, PoolView, Readiness, Reject, Stats};
 use crate::task::owner::Registration;
+use crate::util::sync::atomic::AtomicUsize;
 use crate::util::time_source::TimeSource;
 use crate::util::unwind::contain;
 use crate::util::wait::{SpinLimit, WaitList};
@@ -63,6 +66,8 @@ pub(crate) struct Shared<Q, R, H> {
     room: Room,
     /// Tasks in `current::sleep`, or with an `on_cancel`.
     sleeping_tasks: WaitList,
+    /// Dependent steps and callbacks that are still to come.
+    expected: CachePadded<AtomicUsize>,
 }
 
 impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
@@ -85,6 +90,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
             clock: Clock::new(plan.time_source),
             room: Room::default(),
             sleeping_tasks: WaitList::default(),
+            expected: CachePadded::default(),
         });
         let view = PoolView { name: pool.threads.name().clone(), pool: pool.me.clone() };
         contain(|| pool.hooks.started(&view));

@@ -27,19 +27,48 @@ use crate::task::{JoinError, Task, TaskHandle};
 /// ```
 #[must_use = "nothing is submitted until the future is awaited"]
 pub struct SubmitAsync<T> {
-    spawner: Spawner,
-    waiter: Waiter,
+    submission: Submission,
     handle: Option<TaskHandle<T>>,
-    first_try: bool,
 }
 
 impl<T> SubmitAsync<T> {
     pub(super) fn new(spawner: Spawner, task: Task, handle: TaskHandle<T>) -> Self {
+        Self { submission: Submission::new(spawner, task), handle: Some(handle) }
+    }
+}
+
+// The task is only ever moved, never pinned.
+impl<T> Unpin for SubmitAsync<T> {}
+
+impl<T> Future for SubmitAsync<T> {
+    type Output = Result<TaskHandle<T>, Rejected>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        let result = ready!(self.submission.poll(context.waker()));
+        Poll::Ready(result.map(|()| self.handle.take().expect("it is ready only once")))
+    }
+}
+
+impl<T> fmt::Debug for SubmitAsync<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("SubmitAsync").field(&self.submission.waiter.task).finish()
+    }
+}
+
+/// A task that waits for room without a thread.
+pub(super) struct Submission {
+    spawner: Spawner,
+    waiter: Waiter,
+    first_try: bool,
+}
+
+impl Submission {
+    pub(super) fn new(spawner: Spawner, task: Task) -> Self {
         let waiter = Waiter { task: Some(task), number: None, is_future: true };
-        Self { spawner, waiter, handle: Some(handle), first_try: true }
+        Self { spawner, waiter, first_try: true }
     }
 
-    fn admit(&mut self, waker: &Waker) -> Poll<Result<(), Rejected>> {
+    pub(super) fn poll(&mut self, waker: &Waker) -> Poll<Result<(), Rejected>> {
         if mem::take(&mut self.first_try) {
             match self.spawner.try_execute_task(self.waiter.task.take().expect("it is new")) {
                 Err(full) if full.is_saturated() => self.waiter.task = Some(full.into_task()),
@@ -54,19 +83,7 @@ impl<T> SubmitAsync<T> {
     }
 }
 
-// The task is only ever moved, never pinned.
-impl<T> Unpin for SubmitAsync<T> {}
-
-impl<T> Future for SubmitAsync<T> {
-    type Output = Result<TaskHandle<T>, Rejected>;
-
-    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let result = ready!(self.admit(context.waker()));
-        Poll::Ready(result.map(|()| self.handle.take().expect("it is ready only once")))
-    }
-}
-
-impl<T> Drop for SubmitAsync<T> {
+impl Drop for Submission {
     fn drop(&mut self) {
         if self.waiter.number.is_some() {
             let pool = self.spawner.pool();
@@ -77,11 +94,5 @@ impl<T> Drop for SubmitAsync<T> {
                 .into_iter()
                 .for_each(|task| pool.skip(task, JoinError::Cancelled));
         }
-    }
-}
-
-impl<T> fmt::Debug for SubmitAsync<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("SubmitAsync").field(&self.waiter.task).finish()
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::{Poll, Waker};
 
+use crate::context::PoolId;
 use crate::parts::{OnRefusal, RejectReason, Rejected, Stats, Submit, Waiter};
 use crate::task::{JoinError, Task};
 use crate::util::unwind::Finally;
@@ -38,6 +39,10 @@ impl Submit for Inline {
     }
 
     fn stop_looking(&self, _: u64) {}
+
+    fn pool_id(&self) -> Option<PoolId> {
+        None
+    }
 
     fn skip(&self, _: Task, _: JoinError) {}
 

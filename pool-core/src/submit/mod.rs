@@ -1,5 +1,6 @@
 //! The ways to submit tasks. All end in one call to the pool.
 
+mod dependent;
 mod future;
 mod inline;
 mod invoke_all;

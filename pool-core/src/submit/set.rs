@@ -157,6 +157,7 @@ impl<T> Iterator for TaskSet<T> {
         {
             self.helped = number + 1;
             member.job().run_if_ours();
+            member.job().run_chain_if_ours();
         }
         self.wait_until(None);
         self.take_ended()

@@ -148,9 +148,29 @@ impl<T> TaskHandle<T> {
         coerce!(self.cell.clone())
     }
 
+    pub(crate) fn cancels_on_drop(&self) -> bool {
+        self.on_drop == OnDrop::Cancel
+    }
+
+    #[track_caller]
+    pub(crate) fn assert_unread(&self) {
+        assert!(self.on_drop != OnDrop::Nothing, "the task's result has been taken already");
+    }
+
+    /// Polls for code that does not hold up the calling thread while it waits.
+    #[inline]
+    pub(crate) fn poll_result(&mut self, context: &Context<'_>) -> Poll<Result<T, JoinError>> {
+        if self.is_finished() || self.job().header().set_waker(context.waker().clone()) {
+            Poll::Ready(self.take_result())
+        } else {
+            Poll::Pending
+        }
+    }
+
     #[inline]
     fn wait_for_result(&mut self) {
         self.job().run_if_ours();
+        self.job().join_chain_if_ours();
         let header = self.job().header();
         let spin = |pool| {
             header.set_joined();
@@ -189,11 +209,7 @@ impl<T> Future for TaskHandle<T> {
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         self.job().expire_if_late();
         self.job().mark_needed();
-        if self.is_finished() || self.job().header().set_waker(context.waker().clone()) {
-            Poll::Ready(self.take_result())
-        } else {
-            Poll::Pending
-        }
+        self.poll_result(context)
     }
 }
 

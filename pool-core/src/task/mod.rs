@@ -19,7 +19,8 @@ use std::{fmt, mem};
 
 pub(crate) use attachments::Attachments;
 pub(crate) use cell::{
-    Binding, Claim, Finished, FutureTask, Header, Job, Joinable, Kind, Once, Ran, Ticket, Work,
+    Binding, Claim, Finished, FutureTask, Header, Job, Joinable, Kind, Once, Origin, Ran, Ticket,
+    Work,
 };
 pub use handle::{Cancellation, TaskHandle};
 pub use info::TaskInfo;

@@ -31,11 +31,31 @@ pub(crate) trait Owner: Send + Sync {
     /// The time that its tasks go by.
     fn now(&self) -> Instant;
 
+    /// See [`Expected`].
+    fn expect(&self);
+
+    fn stop_expecting(&self);
+
     /// Whether `shutdown_now` has been called.
     fn is_stopped(&self) -> bool;
 
     /// Those in `current::sleep` or with an `on_cancel`. Woken by `shutdown_now`.
     fn sleeping_tasks(&self) -> &WaitList;
+}
+
+/// A step or a callback that is still to come. Its pool is not idle until this is dropped.
+pub(crate) struct Expected(Arc<dyn Owner>);
+
+impl Expected {
+    pub(crate) fn by(pool: PoolId) -> Option<Self> {
+        find(pool).inspect(|pool| pool.expect()).map(Self)
+    }
+}
+
+impl Drop for Expected {
+    fn drop(&mut self) {
+        self.0.stop_expecting();
+    }
 }
 
 /// A [`PoolId`] has at most this many bits.

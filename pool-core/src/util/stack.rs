@@ -21,6 +21,8 @@ local! {
     /// Where the last quarter of this thread's stack begins, and its length.
     static RESERVE: Cell<Option<(usize, usize)>> = Cell::new(None);
     static IS_NESTED: Cell<bool> = Cell::new(false);
+    /// How many calls to [`relay`] are under way.
+    static RELAYS: Cell<u32> = Cell::new(0);
     /// Present while a call to [`flatten`] is looping.
     static DEFERRED: RefCell<Option<VecDeque<Work>>> = RefCell::new(None);
 }
@@ -52,7 +54,19 @@ pub(crate) fn nest() -> Option<impl Sized> {
 
 /// Does `work` now, unless the stack is low and this is inside another call. That one then does it.
 pub(crate) fn flatten(work: impl FnOnce() + 'static) {
-    let is_looping = is_low().then(|| DEFERRED.try_with(|list| list.borrow().is_some()));
+    flatten_if(is_low(), work);
+}
+
+/// [`flatten`] for work that comes in long chains, which begins to loop after a few links.
+pub(crate) fn relay(work: impl FnOnce() + 'static) {
+    const NESTED_LINKS: u32 = 8;
+    let outer = RELAYS.with(|relays| relays.replace(relays.get() + 1));
+    let _leave = Finally(|| RELAYS.with(|relays| relays.set(outer)));
+    flatten_if(outer >= NESTED_LINKS || is_low(), work);
+}
+
+fn flatten_if(is_deep: bool, work: impl FnOnce() + 'static) {
+    let is_looping = is_deep.then(|| DEFERRED.try_with(|list| list.borrow().is_some()));
     match is_looping {
         None | Some(Err(_)) => work(),
         Some(Ok(true)) => {

@@ -197,3 +197,49 @@ fn an_unread_result_is_dropped_before_the_pool_is_idle() {
         pool
     });
 }
+
+#[test]
+fn a_callback_hears_of_a_stop_request_once_whenever_it_is_armed() {
+    for by_handle in [true, false] {
+        explore(2, move || {
+            let (pool, started) = (single(), Latch::new(1));
+            let start = started.opener();
+            let blocked = move || {
+                start();
+                let interrupted = Latch::new(1);
+                let _guard = current::on_cancel(interrupted.opener());
+                interrupted.wait();
+            };
+            let handle = arrange(|| pool.submit(blocked).unwrap());
+            started.wait();
+            if by_handle {
+                handle.cancel();
+            } else {
+                pool.shutdown_now();
+            }
+            handle.join().unwrap();
+            pool
+        });
+    }
+}
+
+#[test]
+fn a_callback_never_outlasts_its_guard() {
+    explore(2, || {
+        let (pool, armed) = (single(), Latch::new(1));
+        let announce = armed.opener();
+        let task = move || {
+            let is_guarded = Arc::new(loom::sync::Mutex::new(true));
+            let seen = is_guarded.clone();
+            let guard = current::on_cancel(move || assert!(*seen.lock().unwrap(), "it is late"));
+            announce();
+            drop(guard);
+            *is_guarded.lock().unwrap() = false;
+        };
+        let handle = arrange(|| pool.submit(task).unwrap());
+        armed.wait();
+        handle.cancel();
+        handle.join().unwrap();
+        pool
+    });
+}

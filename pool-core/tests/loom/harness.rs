@@ -1,8 +1,10 @@
 //! Runs a model, and sets its scene.
 
 use std::io::{self, Write};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::pin::pin;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Once};
+use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 use std::{panic, process};
 
@@ -128,6 +130,29 @@ pub(crate) fn meanwhile<T: 'static>(
 ) -> JoinHandle<T> {
     let pool = pool.clone();
     thread::spawn(move || call(&pool))
+}
+
+/// Runs a future on the calling thread.
+pub(crate) fn block_on<F: Future>(future: F) -> F::Output {
+    let mut future = pin!(future);
+    loop {
+        let woken = Arc::new(Alarm(AtomicBool::new(false), Latch::new(1)));
+        match future.as_mut().poll(&mut Context::from_waker(&Waker::from(woken.clone()))) {
+            Poll::Ready(value) => return value,
+            Poll::Pending => woken.1.wait(),
+        }
+    }
+}
+
+/// Opens its latch when it is first woken.
+struct Alarm(AtomicBool, Latch);
+
+impl Wake for Alarm {
+    fn wake(self: Arc<Self>) {
+        if !self.0.swap(true, Relaxed) {
+            self.1.count_down();
+        }
+    }
 }
 
 /// Opens when it has been counted down to zero.

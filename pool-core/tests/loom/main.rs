@@ -11,7 +11,9 @@
 #![cfg(pool_loom)]
 
 mod admission;
+mod async_waits;
 mod blocking;
+mod chains;
 mod dead;
 mod ending;
 mod handles;

@@ -6,6 +6,7 @@ mod backpressure;
 mod batches;
 mod cancel;
 mod capacity;
+mod chains;
 mod closures;
 mod conversions;
 mod expiry;

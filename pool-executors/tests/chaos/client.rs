@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use fastrand::Rng;
 use futures_lite::future::{block_on, poll_once};
 use pool_executors::{
-    Pool, Repeat, RepeatError, Stats, SubmitAsync, TaskBuilder, TaskHandle, TaskSet,
+    Pool, Repeat, RepeatError, Stats, SubmitAsync, TaskBuilder, TaskHandle, TaskSet, WhenReady,
 };
 
 use crate::faults::survive;
@@ -32,6 +32,8 @@ pub(crate) struct Client<'a> {
     /// Distant timers and series, which only cancelling ends.
     timers: Vec<(usize, TaskHandle<()>)>,
     set_aside: Vec<SubmitAsync<Receipt>>,
+    /// Seldom polled, so it must strand nobody behind it.
+    onlooker: WhenReady,
     last_stats: Stats,
 }
 
@@ -69,6 +71,7 @@ impl<'a> Client<'a> {
             handles: Vec::new(),
             timers: Vec::new(),
             set_aside: Vec::new(),
+            onlooker: pool.ready(),
             last_stats: Stats::default(),
         }
     }
@@ -81,6 +84,8 @@ impl<'a> Client<'a> {
                 2 => self.stage.scope(&mut self.dice),
                 3..5 if self.recipe.ends_early && self.stage.ledger.is_nearly_over() => self.end(),
                 5..10 => self.cancel_newest(),
+                10..13 => self.stage.chain(&mut self.dice),
+                13 => self.wait_as_future(),
                 _ => {}
             }
             if self.handles.len() + self.timers.len() > self.dice.usize(..MOST_HANDLES) {
@@ -178,6 +183,15 @@ impl<'a> Client<'a> {
         self.timers.extend(timer.map(|timer| (task, timer)));
     }
 
+    fn wait_as_future(&mut self) {
+        match self.dice.u8(..4) {
+            0 => block_on(self.pool.ready()),
+            1 => _ = block_on(poll_once(&mut self.onlooker)),
+            2 => _ = block_on(poll_once(self.pool.idle())),
+            _ => _ = block_on(poll_once(self.pool.terminated())),
+        }
+    }
+
     fn cancel_newest(&self) {
         if let Some((task, handle)) = self.handles.last() {
             self.stage.review_cancellation(*task, handle.cancel());
@@ -207,6 +221,11 @@ impl<'a> Client<'a> {
                 5 => _ = survive(|| drop(handle.cancel_on_drop())),
                 _ => _ = survive(|| drop(handle)),
             }
+        }
+        while self.dice.bool()
+            && let Some((number, result)) = block_on(set.join_next())
+        {
+            stage.review(tasks_in_set[number], result);
         }
         set.for_each(|(number, result)| stage.review(tasks_in_set[number], result));
         for (task, timer) in self.timers.drain(..) {

@@ -7,6 +7,7 @@ use std::{io, panic};
 use fastrand::Rng;
 use pool_executors::{Hooks, JoinError, Outcome, PoolView, RejectReason, TaskInfo};
 
+use crate::chain::is_step;
 use crate::ledger::{Event, Ledger};
 use crate::recipe::MOST_WORKERS;
 
@@ -59,6 +60,12 @@ impl FaultyHooks {
 impl Hooks for FaultyHooks {
     fn started(&self, pool: &PoolView) {
         self.pool.get_or_init(|| pool.clone());
+    }
+
+    fn submitted(&self, task: &mut TaskInfo) {
+        if is_step(task) {
+            self.note(Event::StepSubmitted);
+        }
     }
 
     fn rejected(&self, _: &TaskInfo, _: RejectReason) {

@@ -27,6 +27,10 @@ pub(crate) enum Event {
     PanicOnWorker,
     HandleDiscarded,
     HandleExpired,
+    StepMade,
+    StepSubmitted,
+    CallbackSet,
+    CallbackCalled,
     RejectedHook,
     DiscardedHook,
     CancelledHook,
@@ -102,8 +106,10 @@ impl Ledger {
 
         let count = |event: Event| self.events[event as usize].load(Relaxed);
         let skipped = stats.discarded + stats.cancelled + stats.expired + stats.shed;
+        let unreached_steps = count(Event::StepMade) - count(Event::StepSubmitted);
         for (what, found, expected) in [
-            ("accepted but not run", skipped, unrun),
+            ("accepted but not run", skipped, unrun - unreached_steps),
+            ("callbacks", count(Event::CallbackCalled), count(Event::CallbackSet)),
             ("completed", stats.completed, count(Event::RunOnWorker)),
             ("panicked", stats.panicked, count(Event::PanicOnWorker)),
             ("failed spawns", stats.spawn_failures, count(Event::SpawnFailed)),

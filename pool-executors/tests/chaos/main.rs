@@ -11,6 +11,7 @@
 //!
 //! A seed fixes the pools and each thread's dice. It cannot fix how the threads interleave.
 
+mod chain;
 mod client;
 mod faults;
 mod ledger;
@@ -23,6 +24,7 @@ use std::sync::Arc;
 use std::{env, panic, thread};
 
 use fastrand::Rng;
+use futures_lite::future::block_on;
 use pool_executors::RunState;
 
 use client::{CLIENTS, Client};
@@ -67,9 +69,15 @@ fn play(recipe: Recipe, tasks: usize, mut dice: Rng) {
     });
 
     // Shutdown would wake the workers, and so hide a task that was stranded.
-    assert!(pool.wait_idle(PATIENCE), "the pool never became idle: {pool:?}");
-    pool.shutdown();
-    assert!(pool.await_termination(PATIENCE), "the pool never terminated: {pool:?}");
+    if dice.bool() {
+        assert!(pool.wait_idle(PATIENCE), "the pool never became idle: {pool:?}");
+        pool.shutdown();
+        assert!(pool.await_termination(PATIENCE), "the pool never terminated: {pool:?}");
+    } else {
+        block_on(pool.idle());
+        pool.shutdown();
+        block_on(pool.terminated());
+    }
     assert_eq!(pool.state(), RunState::Terminated);
     ledger.audit(&pool.stats());
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use std::{mem, thread};
 
 use fastrand::Rng;
-use pool_executors::{Cancellation, JoinError, Rejected, Spawner, current};
+use pool_executors::{Cancellation, JoinError, Rejected, Spawner, TaskHandle, current};
 
 use crate::faults::{inject_panic, survive};
 use crate::ledger::{Event, Ledger, Mark};
@@ -65,6 +65,8 @@ impl Probe {
             13 if self.dice.u8(..10) == 0 => current::sleep(Duration::from_micros(50)),
             14..20 => current::blocking(thread::yield_now),
             20 => current::blocking(|| self.stage.join_child(&mut self.dice)),
+            21 => self.stage.chain(&mut self.dice),
+            22..32 => self.listen_for_cancellation(),
             _ => {}
         }
         if self.fault == Some(Fault::Body) {
@@ -75,6 +77,17 @@ impl Probe {
         drop(self);
         stage.ledger.mark(task, Mark::ResultMade);
         Receipt { stage, task, panics }
+    }
+
+    fn listen_for_cancellation(&self) {
+        let (stage, task) = (self.stage.clone(), self.task);
+        let guard = current::on_cancel(move || {
+            let is_over = stage.ledger.has(task, Mark::CapturesDropped);
+            stage.ledger.check(task, !is_over, "its callback outlasted it");
+            inject_panic();
+        });
+        thread::yield_now();
+        drop(guard);
     }
 
     /// For `execute`, which has no result whose destructor could panic.
@@ -182,10 +195,14 @@ impl Stage {
         }
     }
 
-    fn join_child(self: &Arc<Self>, dice: &mut Rng) {
-        let Some(probe) = self.probe(dice) else { return };
+    pub(crate) fn child(self: &Arc<Self>, dice: &mut Rng) -> Option<(usize, TaskHandle<Receipt>)> {
+        let probe = self.probe(dice)?;
         let task = probe.task;
-        if let Some(handle) = self.offer(task, || self.pool.submit(|| probe.run())) {
+        Some((task, self.offer(task, || self.pool.submit(|| probe.run()))?))
+    }
+
+    fn join_child(self: &Arc<Self>, dice: &mut Rng) {
+        if let Some((task, handle)) = self.child(dice) {
             self.review(task, handle.join());
         }
     }

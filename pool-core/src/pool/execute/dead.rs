@@ -26,7 +26,10 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
                     self.count_skipped(&task.info, &why);
                     claim.fail(why).settle();
                 }
-                None => self.bury(&task),
+                None => {
+                    self.count_if_cancelled_unbound(&task);
+                    self.bury(&task);
+                }
             },
         }
         // Apart, since two panics in one drop would abort.
@@ -37,6 +40,14 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
     pub(in crate::pool) fn count_skipped(&self, info: &TaskInfo, why: &JoinError) {
         self.counters.add(Event::skipped(why), 1);
         contain(|| self.hooks.skipped(info, why));
+    }
+
+    /// A refused task is no pool's until its next try, so cancelling it then has told nobody.
+    pub(super) fn count_if_cancelled_unbound(&self, spent: &Task) {
+        let state = spent.job().map(|job| job.header().state());
+        if state.is_some_and(|state| state.is_skipped() && state.pool().is_none()) {
+            self.count_skipped(&spent.info, &JoinError::Cancelled);
+        }
     }
 
     /// The queue's length without its dead entries.

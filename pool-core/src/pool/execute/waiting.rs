@@ -53,7 +53,9 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Submit for Shared<Q, R, H> {
         let mut task = waiter.task.take().expect("the wait has ended already");
         let number = *waiter.number.get_or_insert_with(|| {
             // From now on the pool accounts for it, and expires it.
-            task.bind(self.id(), Binding::Outside);
+            if !task.bind(self.id(), Binding::Outside) {
+                self.count_if_cancelled_unbound(&task);
+            }
             task.expiring_job().inspect(|(job, expiry)| self.watch_expiry(job, *expiry));
             self.room.enter(self, task.info.class(), waiter.is_future)
         });
@@ -96,6 +98,10 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Submit for Shared<Q, R, H> {
         self.room.stop_looking(self, number);
     }
 
+    fn pool_id(&self) -> Option<PoolId> {
+        Some(self.id())
+    }
+
     fn skip(&self, task: Task, why: JoinError) {
         self.skip(task, why);
     }
@@ -124,6 +130,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Admit for Shared<Q, R, H> {
 
     fn retry(&self, task: Task, has_made_room: bool) -> Result<(), Rejected> {
         if !task.bind(self.id(), Binding::Queued) {
+            self.count_if_cancelled_unbound(&task);
             return Ok(());
         }
         self.admit_watched(task, !has_made_room)
@@ -150,9 +157,12 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Admit for Shared<Q, R, H> {
             self.gate.enter().map(|_inside| self.queue.tell(evict)).unwrap_or_default();
         if let Eviction::Victim(victim) = &mut eviction {
             self.lend_out(victim, Binding::Outside);
-            // The policy need not use the slot itself.
-            self.notice_removal(|| victim.info.class());
+            self.tell_workers_of_removal();
         }
         eviction
+    }
+
+    fn offer_slot(&self, class: Option<u64>) {
+        self.room.appeared(self, || class);
     }
 }

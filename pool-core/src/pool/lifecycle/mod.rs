@@ -13,6 +13,7 @@ use super::state::{Class, Hold, MainLock, RunState};
 use crate::context;
 use crate::parts::{BlockingQueue, Hooks, Reject};
 use crate::task::{Binding, JoinError, Task};
+use crate::util::sync::atomic::Ordering::Acquire;
 use crate::util::time;
 use crate::util::unwind::{Finally, contain};
 
@@ -61,6 +62,10 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
     /// Tells all who wait for it that tasks have left the queue other than to run.
     pub(super) fn notice_removal(&self, class: impl FnOnce() -> Class) {
         self.room.appeared(self, class);
+        self.tell_workers_of_removal();
+    }
+
+    pub(super) fn tell_workers_of_removal(&self) {
         if self.queue.is_empty() {
             self.notice_shorter_queue();
         } else {
@@ -95,7 +100,15 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
     }
 
     fn is_idle(&self, lock: &MainLock<'_>) -> bool {
-        lock.idle() == self.workers.count() && self.queue.is_empty() && !self.clock.is_busy()
+        // A step is queued before it stops being expected, so those two are read the other way round.
+        lock.idle() == self.workers.count()
+            && !self.expects_more()
+            && self.queue.is_empty()
+            && !self.clock.is_busy()
+    }
+
+    fn expects_more(&self) -> bool {
+        self.expected.load(Acquire) > 0 && !self.workers.has_reached(RunState::Shutdown)
     }
 
     fn release(&self, hold: Hold) {

@@ -10,6 +10,7 @@ use crate::pool::state::{Event, RunState};
 use crate::task::owner::Owner;
 use crate::task::{Body, Claim, Job, JoinError, Outcome, Ran, Task, TaskInfo, Ticket, Time};
 use crate::util::stack;
+use crate::util::sync::atomic::Ordering::{Relaxed, Release};
 use crate::util::unwind::{catch, contain, dispose};
 use crate::util::wait::{WaitList, blocking};
 
@@ -135,11 +136,13 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Owner for Shared<Q, R, H> {
         if self.inline_joins
             && !self.is_stopped()
             && let Some(index) = context::worker_index()
-            && let Some(claim) = job.claim_to_run_inline(self.id())
+            && let Some((claim, leaves_entry)) = job.claim_to_run_inline(self.id())
         {
             let _awake = blocking::suspend();
             let info = job.header().take_info_of_entry();
-            self.entry_taken_inline(&info);
+            if leaves_entry {
+                self.entry_taken_inline(&info);
+            }
             let finished = if let Some(_nested) = stack::nest() {
                 let ran = self.run_claimed(claim, &info);
                 self.counters.worker(index).count_completed_inline();
@@ -157,6 +160,16 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Owner for Shared<Q, R, H> {
 
     fn now(&self) -> Instant {
         self.clock.now()
+    }
+
+    fn expect(&self) {
+        self.expected.fetch_add(1, Relaxed);
+    }
+
+    fn stop_expecting(&self) {
+        if self.expected.fetch_sub(1, Release) == 1 {
+            self.notice_shorter_queue();
+        }
     }
 
     fn is_stopped(&self) -> bool {

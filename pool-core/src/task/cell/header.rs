@@ -116,7 +116,7 @@ impl Header {
         contain(|| wakers.wake());
     }
 
-    pub(super) fn wake_watchers(&self) {
+    pub(crate) fn wake_watchers(&self) {
         // Outside the lock, which is the first thing that a woken watcher needs.
         let watchers = self.waiters.lock().threads();
         watchers.iter().for_each(|parker| parker.unpark());

@@ -3,6 +3,7 @@
 //! It holds the closure and later the result ([`stage`]), a [`state`] word and its [`waiters`].
 //! This file has what can be done with one without knowing its types.
 
+mod chain;
 mod claim;
 mod header;
 mod job;
@@ -13,6 +14,7 @@ mod waiters;
 use std::sync::Arc;
 use std::time::Instant;
 
+pub(crate) use chain::Origin;
 pub(crate) use claim::{Claim, Finished, Ran};
 pub(crate) use header::Header;
 pub(crate) use job::Job;
@@ -35,10 +37,11 @@ impl dyn Job {
         Some(Claim(self, self.header().state.claim_to_run()?))
     }
 
-    /// For a worker of `pool` that joins the task.
+    /// For a worker of `pool` that joins the task. Also says whether that leaves a dead entry.
     #[inline]
-    pub(crate) fn claim_to_run_inline(&self, pool: PoolId) -> Option<Claim<'_>> {
-        Some(Claim(self, self.header().state.claim_to_run_inline(pool)?))
+    pub(crate) fn claim_to_run_inline(&self, pool: PoolId) -> Option<(Claim<'_>, bool)> {
+        let (claimed, before) = self.header().state.claim_to_run_inline(pool)?;
+        Some((Claim(self, claimed), before.is_queued_in(pool)))
     }
 
     /// For a pool that holds the task itself, and does its own accounts.
@@ -139,6 +142,7 @@ impl dyn Job {
     /// the task back would be a deadlock: it is cancelled instead.
     #[inline]
     pub(crate) fn mark_needed(&self) -> bool {
+        self.mark_chain_needed();
         let pool = context::worker_index().and_then(|_| self.header().state().pool());
         let is_ours = pool.is_some() && owner::with_current(|current| current.id()) == pool;
         if is_ours && self.header().state.set_needed_by_worker() {

@@ -118,12 +118,13 @@ impl State {
         self.update_unclaimed(|word| Some(word | RUNNING)).map(|_| Claimed(()))
     }
 
-    /// Fails unless a worker of `pool` may take the task out of turn.
+    /// Fails unless a worker of `pool` may take the task out of turn, whether it is queued or still
+    /// waits for room. Also gives the state before, which says which.
     #[inline]
-    pub(super) fn claim_to_run_inline(&self, pool: PoolId) -> Option<Claimed> {
-        let binding = pool.0.get() << POOL_SHIFT | QUEUED;
-        let claim = |word| (word & BINDING == binding).then_some(word | RUNNING);
-        self.update_unclaimed(claim).map(|_| Claimed(()))
+    pub(super) fn claim_to_run_inline(&self, pool: PoolId) -> Option<(Claimed, Snapshot)> {
+        let binding = pool.0.get() << POOL_SHIFT;
+        let claim = |word| (word & BINDING & !QUEUED == binding).then_some(word | RUNNING);
+        Some((Claimed(()), self.update_unclaimed(claim)?))
     }
 
     /// Also gives the state before, which says who must account for the task.

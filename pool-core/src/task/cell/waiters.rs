@@ -6,7 +6,7 @@ use std::mem;
 use std::sync::Arc;
 use std::task::Waker;
 
-use super::Header;
+use super::{Header, Origin};
 use crate::task::options::Options;
 use crate::util::wait::Parker;
 
@@ -33,6 +33,7 @@ pub(super) struct Several {
     threads: Vec<Arc<Parker>>,
     /// Of `current::on_cancel`. They are woken by a stop request, and not by settling.
     on_stop: Vec<Waker>,
+    origin: Option<Origin>,
 }
 
 impl Waiters {
@@ -115,6 +116,19 @@ impl Header {
     }
 }
 
+/// A dependent step.
+impl Header {
+    /// For a cell that nobody else has seen yet.
+    pub(crate) fn set_origin(&self, origin: Origin) {
+        self.waiters.lock().several().origin = Some(origin);
+        self.state.set_watched();
+    }
+
+    pub(super) fn with_origin<T>(&self, read: impl FnOnce(&Origin) -> T) -> Option<T> {
+        self.waiters.lock().if_several()?.origin.as_ref().map(read)
+    }
+}
+
 impl Wakers {
     /// Threads first, since a future's waker is user code, and may block.
     pub(super) fn wake(self) {
@@ -124,6 +138,7 @@ impl Wakers {
             Self::Thread(parker) => parker.unpark(),
             Self::Several(several) => {
                 several.threads.iter().for_each(|parker| parker.unpark());
+                several.origin.into_iter().for_each(|origin| origin.link.wake());
                 several.future.into_iter().for_each(Waker::wake);
             }
         }

@@ -1,0 +1,138 @@
+//! What follows a task, with no thread waiting for it: a step on a pool, or a callback.
+//!
+//! A step is an ordinary task that is submitted late. Its link, a [`continuation`], holds it until
+//! then, and is woken by the source's end, by room in the pool, and by the step's own end.
+
+use std::future;
+use std::sync::Arc;
+use std::task::Poll;
+
+use super::Spawner;
+use super::future::Submission;
+use crate::task::owner::Expected;
+use crate::task::{Job, JoinError, Origin, Task, TaskHandle};
+use crate::util::sync::Mutex;
+use crate::util::unwind::dispose;
+use crate::util::wait::continuation;
+
+impl<T: Send + 'static> TaskHandle<T> {
+    /// Submits `f` to `pool` with this task's value, once there is one. No thread waits meanwhile.
+    ///
+    /// - **Errors pass down.** If this task has no value, `f` is dropped, and the new handle gives
+    ///   this task's error.
+    /// - **Cancelling passes up,** to the tasks before the step that have not ended. The new handle
+    ///   takes over [`cancel_on_drop`](Self::cancel_on_drop).
+    /// - **A step waits for room** as [`submit_async`](Spawner::submit_async) does, without the
+    ///   policy. One that is refused for good, as after shutdown, is [`JoinError::Discarded`]. To
+    ///   let chains finish first, call [`wait_idle`](crate::Executor::wait_idle): a running pool is
+    ///   not idle while a step is still to come to it.
+    /// - **A worker that [joins](Self::join) a chain** runs the steps that are for its own pool.
+    ///
+    /// ```
+    /// let (io, cpu) = (pool_executors::cached(8).build()?, pool_executors::fixed(2).build()?);
+    /// let words = io
+    ///     .submit(|| String::from("read from a disk"))?
+    ///     .then_submit(&cpu.spawner(), |text| text.split(' ').count());
+    /// assert_eq!(words.join()?, 4);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Panics
+    ///
+    /// If this handle has been awaited to its end already.
+    #[track_caller]
+    pub fn then_submit<F, U>(self, pool: &Spawner, f: F) -> TaskHandle<U>
+    where
+        F: FnOnce(T) -> U + Send + 'static,
+        U: Send + 'static,
+    {
+        self.assert_unread();
+        let slot = Arc::new(Input(Mutex::new(None)));
+        let input = slot.clone();
+        let (step, handle) = Task::with_handle(move || {
+            let value = input.0.lock().take();
+            f(value.expect("a step is submitted with its input"))
+        });
+        let handle = if self.cancels_on_drop() { handle.cancel_on_drop() } else { handle };
+
+        let (source, job) = (self.share_job(), handle.share_job());
+        let destination = pool.pool().pool_id();
+        let (spawner, expected) = (pool.clone(), destination.and_then(Expected::by));
+        let link = continuation(async move {
+            if let Some(value) = self.value_for(&*job).await {
+                *slot.0.lock() = Some(value);
+                drop(slot);
+                submit(step, &*job, spawner).await;
+            }
+            drop(expected);
+        });
+        handle.job().header().set_origin(Origin { source, pool: destination, link: link.clone() });
+        link.wake();
+        handle
+    }
+
+    /// Calls `f` with this task's result, however it ends. No thread waits meanwhile.
+    ///
+    /// `f` runs on the thread that ends the task, or on this one if it has ended, so it should be
+    /// brief and must not block: give longer work to [`then_submit`](Self::then_submit). Its panic
+    /// is contained. [`wait_idle`](crate::Executor::wait_idle) on the task's pool waits for it.
+    ///
+    /// ```
+    /// let pool = pool_executors::fixed(2).build()?;
+    /// let (report, reports) = std::sync::mpsc::channel();
+    /// pool.submit(|| 6 * 7)?.on_complete(move |result| _ = report.send(result));
+    /// assert_eq!(reports.recv()??, 42);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Panics
+    ///
+    /// If this handle has been awaited to its end already.
+    #[track_caller]
+    pub fn on_complete(mut self, f: impl FnOnce(Result<T, JoinError>) + Send + 'static) {
+        self.assert_unread();
+        let pool = self.job().header().destination().filter(|_| !self.is_finished());
+        let expected = pool.and_then(Expected::by);
+        let callback = continuation(async move {
+            f(future::poll_fn(|context| self.poll_result(context)).await);
+            drop(expected);
+        });
+        callback.wake();
+    }
+
+    /// Waits for this task's value, unless it or the step ends without one. The other then does too.
+    async fn value_for(mut self, step: &(dyn Job + 'static)) -> Option<T> {
+        let result = future::poll_fn(|context| {
+            if step.header().state().is_claimed() {
+                self.cancel();
+                return Poll::Ready(None);
+            }
+            self.poll_result(context).map(Some)
+        });
+        result.await?.map_err(|error| step.skip(error)).ok()
+    }
+}
+
+/// The source's value, on its way to the step.
+struct Input<T>(Mutex<Option<T>>);
+
+impl<T> Drop for Input<T> {
+    fn drop(&mut self) {
+        // Apart from the step's captures, since two panics in one drop would abort.
+        let unused = self.0.lock().take();
+        dispose(unused);
+    }
+}
+
+async fn submit(step: Task, job: &(dyn Job + 'static), spawner: Spawner) {
+    let mut submission = Submission::new(spawner.clone(), step);
+    let admitted = future::poll_fn(|context| {
+        let admitted = submission.poll(context.waker());
+        // Whether it is queued now or in line, a worker that joins it can run it.
+        job.header().wake_watchers();
+        admitted
+    });
+    if let Err(refused) = admitted.await {
+        spawner.pool().skip(refused.into_task(), JoinError::Discarded);
+    }
+}
