@@ -105,8 +105,8 @@ pub use parts::{
 };
 pub use pool::RunState;
 pub use submit::{
-    AnyError, Failure, Map, MapError, RepeatError, Scope, ScopedHandle, Spawner, SubmitAsync,
-    TaskBuilder, TaskSet, WhenReady,
+    AnyError, Failure, Map, MapError, RepeatError, Scope, ScopedHandle, ScopedMap,
+    ScopedTaskBuilder, Spawner, SubmitAsync, TaskBuilder, TaskSet, WhenReady,
 };
 pub use task::{
     Cancellation, JoinError, MissedTicks, Outcome, Panic, Repeat, Task, TaskHandle, TaskInfo,

@@ -33,6 +33,11 @@ pub(crate) trait Submit: Send + Sync {
     /// The one way in for a new task.
     fn execute(&self, task: Task, on_refusal: OnRefusal) -> Result<(), Rejected>;
 
+    /// Goes on with a task that [`execute`](Self::execute) has returned without asking the policy.
+    fn ask_policy(&self, rejected: Rejected) -> Result<(), Rejected> {
+        Err(rejected)
+    }
+
     /// Admits the waiter's task if it is its turn, and otherwise has `waker` woken for that.
     fn poll_room(&self, waiter: &mut Waiter, waker: &Waker) -> Poll<Result<(), Rejected>>;
 
@@ -171,7 +176,11 @@ impl<'a> Admission<'a> {
             watch.get_or_insert_with(|| job.as_ref().map(|job| job.header().watch(parker)));
             match self.pool.poll_room(&mut waiter.borrow_mut(), &Waker::from(parker.clone())) {
                 Poll::Ready(result) => Some(result),
-                Poll::Pending => None,
+                Poll::Pending => {
+                    // This wakes the parker for one more poll.
+                    job.as_deref().inspect(|job| job.skip_if_scope_is_cancelled());
+                    None
+                }
             }
         });
         result.unwrap_or_else(|| {

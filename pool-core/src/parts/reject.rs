@@ -141,6 +141,10 @@ impl Rejected {
         self.reason == RejectReason::Saturated
     }
 
+    pub(crate) fn is_for_lack_of_room(&self) -> bool {
+        matches!(self.reason, RejectReason::Saturated | RejectReason::WouldDeadlock)
+    }
+
     /// Cuts the task's ties to its pool and its scope, before it goes back to a submitter.
     pub(crate) fn release(&self) {
         self.task.unbind();

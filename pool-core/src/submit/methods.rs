@@ -132,6 +132,43 @@ macro_rules! submission_methods {
             $crate::submit::Scope::run(self.as_spawner(), f)
         }
 
+        /// A [`scope`](Self::scope) that [cancels](crate::Scope::cancel_all) its tasks when `f` gives
+        /// an error or panics, or when the task that calls it is
+        /// [cancelled](crate::current::is_cancelled). It still waits for those that are running.
+        ///
+        /// It gives what `f` gave, so an `Ok` does not show that every task ran: their handles do.
+        ///
+        /// ```
+        /// use std::error::Error;
+        ///
+        /// let pool = pool_executors::fixed(2).build()?;
+        /// let fields = ["1", "two", "3"];
+        /// let sum = pool.try_scope(|scope| {
+        ///     let parts = fields.iter().map(|field| scope.submit(|| field.parse::<u32>()));
+        ///     let mut sum = 0;
+        ///     for part in parts.collect::<Result<Vec<_>, _>>()? {
+        ///         sum += part.join()??;
+        ///     }
+        ///     Ok::<_, Box<dyn Error>>(sum)
+        /// });
+        /// assert!(sum.is_err());
+        /// # Ok::<(), Box<dyn Error>>(())
+        /// ```
+        ///
+        /// # Errors
+        ///
+        /// With the error of `f`.
+        ///
+        /// # Panics
+        ///
+        /// As [`scope`](Self::scope) does.
+        pub fn try_scope<'env, F, T, E>(&self, f: F) -> Result<T, E>
+        where
+            F: for<'scope> FnOnce(&'scope $crate::submit::Scope<'scope, 'env>) -> Result<T, E>,
+        {
+            $crate::submit::Scope::try_run(self.as_spawner(), f)
+        }
+
         /// Applies `f` to each item on the pool, and yields the results in the items' order. It
         /// reads only a little ahead, so the input may be endless. See [`Map`](crate::Map).
         #[track_caller]

@@ -22,7 +22,7 @@ pub use map::{Map, MapError};
 pub(crate) use methods::submission_methods;
 pub use ready::WhenReady;
 pub use repeat_error::RepeatError;
-pub use scope::{Scope, ScopedHandle};
+pub use scope::{Scope, ScopedHandle, ScopedMap, ScopedTaskBuilder};
 pub use set::TaskSet;
 pub use spawner::Spawner;
 pub use task_builder::TaskBuilder;

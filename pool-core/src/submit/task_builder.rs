@@ -291,7 +291,7 @@ impl<'a> TaskBuilder<'a> {
 
     /// Inlined, so that only the options that the caller has set cost anything.
     #[inline(always)]
-    fn apply(self, mut task: Task) -> Task {
+    pub(super) fn apply(self, mut task: Task) -> Task {
         let (info, from_now) = (&mut task.info, |wait| time::after(self.spawner.now(), wait));
         if let Some(priority) = self.priority {
             info.options_mut().set_number(Number::Priority, priority.into());

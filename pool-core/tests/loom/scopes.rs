@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use loom::cell::UnsafeCell;
-use pool_core::{Cancellation, Pool};
+use pool_core::{Cancellation, Pool, current};
+use pool_executors::Block;
 
 use crate::harness::{Begin, Count, FOREVER, Latch, arrange, explore, meanwhile, occupy, sized};
 use crate::queues::Fifo;
@@ -165,6 +166,59 @@ fn a_worker_that_ends_a_scope_waits_for_a_member_that_a_member_adds() {
     explore(1, || {
         let pool = fixed(2);
         on_a_worker(&pool, lend_through_a_member);
+        pool
+    });
+}
+
+/// Runs `body` in a `try_scope`, in a task of another pool that is cancelled at any moment of it.
+fn cancelled_meanwhile(pool: &Arc<Pool>, body: fn(&Pool, &mut Local)) {
+    let (outer, started, go) = (fixed(1), Latch::new(1), Latch::new(1));
+    let (inner, start, gone) = (pool.clone(), started.opener(), go.clone());
+    let task = arrange(|| {
+        let task = outer.submit(move || {
+            start();
+            gone.wait();
+            let mut local = Local::default();
+            body(&inner, &mut local);
+            local.reclaim();
+        });
+        started.wait();
+        task.unwrap()
+    });
+    go.count_down();
+    task.cancel();
+    task.join().unwrap();
+    loom::skip_branch();
+    outer.close();
+}
+
+#[test]
+fn a_member_that_is_added_as_its_scope_is_cancelled_is_stopped() {
+    explore(2, || {
+        let pool = fixed(1);
+        cancelled_meanwhile(&pool, |pool, local| {
+            let loan = local.lend();
+            let member = move || {
+                current::sleep(FOREVER);
+                drop(loan);
+            };
+            pool.try_scope(|scope| scope.execute(member)).unwrap();
+        });
+        pool
+    });
+}
+
+#[test]
+fn a_submitter_that_waits_for_room_as_its_scope_is_cancelled_is_freed() {
+    explore(2, || {
+        let pool = sized(Fifo::bounded(1), 1, 1).policy(Block::forever()).asleep();
+        let busy = occupy(&pool);
+        pool.execute(|| ()).unwrap();
+        cancelled_meanwhile(&pool, |pool, local| {
+            pool.try_scope(|scope| scope.execute(local.lend().task())).unwrap();
+        });
+        assert_eq!(pool.stats().cancelled, 1);
+        busy.count_down();
         pool
     });
 }

@@ -126,6 +126,24 @@ pub(crate) fn forget<T>(value: T) {
     FORGOTTEN.lock().unwrap().push(AtomicPtr::new(Box::into_raw(Box::new(value)).cast()));
 }
 
+/// Uses its borrow when dropped, so a late drop is a use after free that the sanitizer sees.
+pub(crate) struct Loan<'a>(pub(crate) &'a Count);
+
+impl Drop for Loan<'_> {
+    fn drop(&mut self) {
+        self.0.add();
+    }
+}
+
+/// Lends to `test`, and checks that `loans` of them had ended by the time it returned.
+#[track_caller]
+pub(crate) fn lending<T>(loans: usize, test: impl FnOnce(&Count) -> T) -> T {
+    let ended = Box::new(Count::new());
+    let value = test(&ended);
+    assert_eq!(ended.get(), loans, "loans that ended in time");
+    value
+}
+
 pub(crate) struct PanicsOnDrop;
 
 impl Drop for PanicsOnDrop {

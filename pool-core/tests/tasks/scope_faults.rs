@@ -8,28 +8,12 @@ use pool_executors::{
     Rejected, Task, TaskInfo, fixed, single,
 };
 
-use crate::fixtures::{Busy, MOMENT, PanicsOnDrop, fate, forget, panic_of, policies};
+use crate::fixtures::{
+    Busy, Loan, MOMENT, PanicsOnDrop, fate, forget, lending, panic_of, policies,
+};
 use crate::support::{
     Count, all_queues, bounded_queues, no_hang, quiet_panic, saturable_queues, storing_queues,
 };
-
-/// Uses its borrow when dropped, so a late drop is a use after free that the sanitizer sees.
-struct Loan<'a>(&'a Count);
-
-impl Drop for Loan<'_> {
-    fn drop(&mut self) {
-        self.0.add();
-    }
-}
-
-/// Lends to `test`, and checks that `loans` of them had ended by the time it returned.
-#[track_caller]
-fn lending<T>(loans: usize, test: impl FnOnce(&Count) -> T) -> T {
-    let ended = Box::new(Count::new());
-    let value = test(&ended);
-    assert_eq!(ended.get(), loans, "loans that ended in time");
-    value
-}
 
 /// A task that keeps its loan for a moment, so that a scope that did not wait would be caught.
 fn slow(lender: &Count) -> impl FnOnce() + Send + '_ {

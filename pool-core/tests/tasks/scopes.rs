@@ -4,9 +4,9 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::thread;
 
-use pool_executors::{Scope, Spawner, fixed, single};
+use pool_executors::{Hooks, PriorityQueue, Scope, Spawner, TaskInfo, fixed, single};
 
-use crate::fixtures::{Busy, DISTANT, Log, MOMENT, forget, on_worker, policies};
+use crate::fixtures::{Busy, DISTANT, Log, MOMENT, fate, forget, on_worker, policies};
 use crate::support::{Count, Gate, all_queues, no_hang, storing_queues};
 
 #[test]
@@ -140,4 +140,29 @@ fn a_task_that_the_destructor_of_a_result_submits_is_waited_for() {
         });
         assert_eq!(total.into_inner().unwrap(), 2);
     });
+}
+
+#[test]
+fn scoped_tasks_take_options_and_keep_their_location() {
+    struct Spy(Log<String>);
+    impl Hooks for Spy {
+        fn before_execute(&self, task: &TaskInfo) {
+            if let (Some(label), Some(number)) = (task.label(), task.attached::<u8>()) {
+                assert_eq!((task.location().file(), task.tenant().is_some()), (file!(), true));
+                self.0.push(format!("{label} {number}"));
+            }
+        }
+    }
+    let (seen, order) = (Log::default(), Log::default());
+    let builder = single().queue(PriorityQueue::unbounded());
+    let pool = Busy::from(builder.hooks(Spy(seen.clone())));
+    pool.scope(|scope| {
+        scope.task().label("chore").tenant(1).attach(7_u8).execute(|| order.push(0)).unwrap();
+        scope.task().priority(1).execute(|| order.push(1)).unwrap();
+        let stale = scope.task().expire_after(MOMENT).submit(|| order.push(2)).unwrap();
+        assert_eq!(fate(stale.join()), "expired");
+        assert!(scope.task().key(1).execute(|| order.push(3)).is_err());
+        pool.gate.open();
+    });
+    assert_eq!((order.read(), seen.read()), (vec![1, 0], vec!["chore 7".to_owned()]));
 }

@@ -6,7 +6,9 @@ use std::time::Duration;
 use std::{mem, thread};
 
 use fastrand::Rng;
-use pool_executors::{Cancellation, JoinError, Rejected, Spawner, TaskHandle, current};
+use pool_executors::{
+    Cancellation, JoinError, MapError, Rejected, Scope, Spawner, TaskHandle, current,
+};
 
 use crate::faults::{inject_panic, survive};
 use crate::ledger::{Event, Ledger, Mark};
@@ -207,37 +209,69 @@ impl Stage {
         }
     }
 
-    /// A scope of a few tasks, each of which borrows, and whose handles meet every end.
+    /// A scope of a few tasks, each of which borrows, and whose handles meet every end. It may be
+    /// cancelled by a member, by its body, or with the task that it is in.
     pub(crate) fn scope(self: &Arc<Self>, dice: &mut Rng) {
         let probes: Vec<_> = (0..dice.u8(1..4)).filter_map(|_| self.probe(dice)).collect();
         let tasks: Vec<_> = probes.iter().map(|probe| probe.task).collect();
-        survive(|| {
-            self.pool.scope(|scope| {
-                for probe in probes {
-                    let (task, borrowed) = (probe.task, &tasks);
-                    let member = move || {
-                        probe.check(borrowed.contains(&task), "its borrow is corrupt");
-                        probe.run()
-                    };
-                    let Some(handle) = self.offer(task, || scope.submit(member)) else { continue };
-                    match dice.u8(..4) {
-                        0 => self.review(task, handle.join()),
-                        // Rarely, since this leaks the handle's cell.
-                        1 if dice.u16(..1000) == 0 => mem::forget(handle),
-                        2 => {
-                            self.review_cancellation(task, handle.cancel());
-                            survive(|| drop(handle));
-                        }
-                        _ => _ = survive(|| drop(handle)),
-                    }
-                }
-            });
+        survive(|| match dice.bool() {
+            true => self.pool.scope(|scope| self.fill(scope, probes, &tasks, dice)),
+            false => {
+                _ = self.pool.try_scope(|scope| {
+                    self.fill(scope, probes, &tasks, dice);
+                    dice.bool().then_some(()).ok_or(())
+                })
+            }
         });
         for task in tasks {
             let has = |mark| self.ledger.has(task, mark);
             let is_over =
                 has(Mark::CapturesDropped) && has(Mark::ResultMade) == has(Mark::ResultDropped);
             self.ledger.check(task, is_over, "it outlived its scope");
+        }
+    }
+
+    fn fill<'scope>(
+        &self,
+        scope: &'scope Scope<'scope, '_>,
+        probes: Vec<Probe>,
+        borrowed: &'scope [usize],
+        dice: &mut Rng,
+    ) {
+        for probe in probes {
+            let (task, cancels) = (probe.task, dice.u8(..8) == 0);
+            let member = move |probe: Probe| {
+                probe.check(borrowed.contains(&task), "its borrow is corrupt");
+                cancels.then(|| scope.cancel_all());
+                probe.run()
+            };
+            let options = match dice.u8(..8) {
+                0 => {
+                    let result = survive(|| scope.map([probe], member).next().unwrap());
+                    match result {
+                        Some(Ok(receipt)) => self.review(task, Ok(receipt)),
+                        Some(Err(MapError::Join(error))) => self.review::<()>(task, Err(error)),
+                        Some(Err(_)) => self.ledger.mark(task, Mark::Refused),
+                        None => {}
+                    }
+                    continue;
+                }
+                1 => scope.task().expire_after(Duration::from_micros(dice.u64(1..200))),
+                2 => scope.task().priority(1).tenant(0),
+                _ => scope.task(),
+            };
+            let submit = || options.submit(move || member(probe));
+            let Some(handle) = self.offer(task, submit) else { continue };
+            match dice.u8(..4) {
+                0 => self.review(task, handle.join()),
+                // Rarely, since this leaks the handle's cell.
+                1 if dice.u16(..1000) == 0 => mem::forget(handle),
+                2 => {
+                    self.review_cancellation(task, handle.cancel());
+                    survive(|| drop(handle));
+                }
+                _ => _ = survive(|| drop(handle)),
+            }
         }
     }
 }

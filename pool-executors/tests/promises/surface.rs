@@ -26,6 +26,8 @@ have!([Error + Send + Sync + 'static]: AnyError<std::io::Error>, Failure<std::io
 have!([Debug + Send + Sync]: Pool, Executor<ArrayQueue, Abort>, Builder<LinkedQueue, Block, Pause>);
 have!([Debug + Send + Sync]: Task, TaskInfo, Outcome, Panic, TaskBuilder<'static>, TaskSet<u8>);
 have!([Debug + Send + Sync]: Scope<'static, 'static>, ScopedHandle<'static, u8>, Admission<'static>);
+have!([Debug + Send + Sync + Clone]: ScopedTaskBuilder<'static, 'static>);
+have!([Debug + Send + Iterator]: ScopedMap<'static, 'static, std::ops::Range<u8>, fn(u8), ()>);
 have!([Debug + Send + Sync + Future + Unpin]: TaskHandle<Cell<u8>>, SubmitAsync<Cell<u8>>);
 have!([Debug + Send + Sync + Future + Unpin + Clone]: WhenReady);
 have!([Debug + Send + Sync + UnwindSafe]: current::CancelGuard);

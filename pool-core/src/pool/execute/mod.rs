@@ -4,6 +4,8 @@ mod dead;
 mod signal;
 mod waiting;
 
+use std::time::Instant;
+
 use super::Shared;
 use super::state::{Demand, Event, RunState};
 use crate::parts::{
@@ -90,17 +92,19 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
         contain(|| self.hooks.rejected(rejected.info(), rejected.reason()));
         match on_refusal {
             OnRefusal::Return => Err(rejected),
-            // No policy should wait, evict or run it for a task that is of no use any more.
-            _ if rejected.is_saturated() && self.clock.has_passed(rejected.info().expiry()) => {
-                self.skip(rejected.into_task(), JoinError::Expired);
-                Ok(())
-            }
-            OnRefusal::AskPolicy { deadline } => {
-                let verdict = self.policy.reject(rejected, &Admission::new(self, deadline));
-                // The policy may hand back another task than it was given, such as one it evicted.
-                verdict.inspect_err(Rejected::release)
-            }
+            OnRefusal::AskPolicy { deadline } => self.apply_policy(rejected, deadline),
         }
+    }
+
+    fn apply_policy(&self, rejected: Rejected, deadline: Option<Instant>) -> Result<(), Rejected> {
+        // No policy should wait, evict or run it for a task that is of no use any more.
+        if rejected.is_saturated() && self.clock.has_passed(rejected.info().expiry()) {
+            self.skip(rejected.into_task(), JoinError::Expired);
+            return Ok(());
+        }
+        let verdict = self.policy.reject(rejected, &Admission::new(self, deadline));
+        // The policy may hand back another task than it was given, such as one it evicted.
+        verdict.inspect_err(Rejected::release)
     }
 
     /// Frees a refused task from the pool. If it has meanwhile been cancelled or run by a joiner,

@@ -49,6 +49,10 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Submit for Shared<Q, R, H> {
         self.execute(task, on_refusal)
     }
 
+    fn ask_policy(&self, rejected: Rejected) -> Result<(), Rejected> {
+        self.apply_policy(rejected, None)
+    }
+
     fn poll_room(&self, waiter: &mut Waiter, waker: &Waker) -> Poll<Result<(), Rejected>> {
         let mut task = waiter.task.take().expect("the wait has ended already");
         let number = *waiter.number.get_or_insert_with(|| {

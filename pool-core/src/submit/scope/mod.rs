@@ -9,21 +9,29 @@
 //! nothing borrowed in it. None of this rests on a destructor that the user could skip.
 #![allow(unsafe_code)]
 
+mod map;
 mod members;
+mod task_builder;
 
+use std::convert::identity;
 use std::marker::PhantomData;
 use std::panic::Location;
+use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, mem, panic};
 
 use super::Spawner;
 use crate::parts::Rejected;
 use crate::task::{
-    Cancellation, FutureTask, Job, JoinError, Joinable, Kind, Once, Task, TaskHandle, Work,
+    CancelGuard, Cancellation, FutureTask, Job, JoinError, Joinable, Kind, Once, Task, TaskHandle,
+    Work,
 };
 use crate::util::memory::{Counted, coerce};
+use crate::util::stack;
 use crate::util::unwind::{catch, dispose};
+pub use map::ScopedMap;
 use members::Members;
+pub use task_builder::ScopedTaskBuilder;
 
 /// Submits tasks that may borrow whatever outlives the call to [`scope`](Spawner::scope).
 ///
@@ -99,7 +107,7 @@ use members::Members;
 /// ```
 pub struct Scope<'scope, 'env: 'scope> {
     spawner: Spawner,
-    members: Members,
+    members: &'scope Members,
     /// Invariant in both, or `'scope` could be shortened to fit a local of the scope's closure.
     lifetimes: PhantomData<(&'scope mut &'scope (), &'env mut &'env ())>,
 }
@@ -109,10 +117,33 @@ impl<'scope, 'env> Scope<'scope, 'env> {
     where
         F: for<'any> FnOnce(&'any Scope<'any, 'env>) -> T,
     {
-        let scope =
-            Scope { spawner: spawner.clone(), members: Members::default(), lifetimes: PhantomData };
+        Self::run_with(spawner, &Members::default(), f)
+    }
+
+    pub(crate) fn try_run<F, T, E>(spawner: &Spawner, f: F) -> Result<T, E>
+    where
+        F: for<'any> FnOnce(&'any Scope<'any, 'env>) -> Result<T, E>,
+    {
+        let members = Arc::new(Members::default());
+        let theirs = members.clone();
+        // A member may be in such a scope of its own, and so on.
+        let _guard = CancelGuard::arm(Box::new(|| stack::flatten(move || theirs.cancel_all())));
+        Self::run_with(spawner, &members, |scope| {
+            let result = catch(|| f(scope));
+            if !matches!(result, Ok(Ok(_))) {
+                scope.cancel_all();
+            }
+            result.unwrap_or_else(|payload| panic::resume_unwind(payload))
+        })
+    }
+
+    fn run_with<F, T>(spawner: &Spawner, members: &Members, f: F) -> T
+    where
+        F: for<'any> FnOnce(&'any Scope<'any, 'env>) -> T,
+    {
+        let scope = Scope { spawner: spawner.clone(), members, lifetimes: PhantomData };
         let result = catch(|| f(&scope));
-        match (result, scope.members.finish()) {
+        match (result, members.finish()) {
             (Ok(value), None) => value,
             (Ok(value), Some(unjoined)) => {
                 dispose(value);
@@ -132,13 +163,7 @@ impl<'scope, 'env> Scope<'scope, 'env> {
     /// If the task is not admitted and the policy hands it back.
     #[track_caller]
     pub fn execute(&'scope self, f: impl FnOnce() + Send + 'scope) -> Result<(), Rejected> {
-        let cells = Counted::new_shared(FutureTask::new(
-            Once(f),
-            Kind::ScopedWithoutHandle,
-            Location::caller(),
-        ));
-        let [ticket, member] = cells.map(|cell| self.erase(cell));
-        self.admit(coerce!(ticket), coerce!(member))
+        self.start(f, Location::caller(), identity)
     }
 
     /// Runs `f` on the pool, and gives a handle for its result.
@@ -152,10 +177,93 @@ impl<'scope, 'env> Scope<'scope, 'env> {
         F: FnOnce() -> T + Send + 'scope,
         T: Send + 'scope,
     {
-        let cells = Counted::new_shared(FutureTask::new(Once(f), Kind::Scoped, Location::caller()));
+        self.start_with_handle(f, Location::caller(), identity)
+    }
+
+    /// Begins a task with options. A worker that ends a scope does not run those with a delay or a
+    /// key itself, so they need another worker.
+    ///
+    /// ```
+    /// let pool = pool_executors::fixed(2).queue(pool_executors::KeyedQueue::unbounded()).build()?;
+    /// let ledger = std::sync::Mutex::new(String::new());
+    /// pool.scope(|scope| {
+    ///     scope.task().key("account").execute(|| *ledger.lock().unwrap() += "open, ")?;
+    ///     scope.task().key("account").execute(|| *ledger.lock().unwrap() += "close")
+    /// })?;
+    /// assert_eq!(ledger.into_inner()?, "open, close");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[inline]
+    pub fn task(&'scope self) -> ScopedTaskBuilder<'scope, 'env> {
+        ScopedTaskBuilder { scope: self, options: self.spawner.task() }
+    }
+
+    /// Like [`Spawner::map`], but the items, `f` and the results may borrow.
+    ///
+    /// ```
+    /// let pool = pool_executors::fixed(2).build()?;
+    /// let text = String::from("one two\nthree");
+    /// let first_words: Result<Vec<_>, _> =
+    ///     pool.scope(|scope| scope.map(text.lines(), |line| line.split(' ').next()).collect());
+    /// assert_eq!(first_words?, [Some("one"), Some("three")]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[track_caller]
+    pub fn map<I, F, T>(&'scope self, items: I, f: F) -> ScopedMap<'scope, 'env, I::IntoIter, F, T>
+    where
+        I: IntoIterator<Item: Send + 'scope>,
+        F: Fn(I::Item) -> T + Send + Sync + 'scope,
+        T: Send + 'scope,
+    {
+        ScopedMap::new(self, items.into_iter(), f)
+    }
+
+    /// [Cancels](TaskHandle::cancel) every task of the scope, and every one that is submitted to it
+    /// from now on: that is accepted, and never runs. Does not wait. A task may call this too.
+    ///
+    /// ```
+    /// let pool = pool_executors::fixed(2).build()?;
+    /// let (haystack, found) = (Vec::from_iter(0..10_000), std::sync::OnceLock::new());
+    /// pool.scope(|scope| {
+    ///     haystack.chunks(100).try_for_each(|chunk| {
+    ///         scope.execute(|| {
+    ///             if let Some(needle) = chunk.iter().find(|&&number| number == 417) {
+    ///                 found.get_or_init(|| needle);
+    ///                 scope.cancel_all();
+    ///             }
+    ///         })
+    ///     })
+    /// })?;
+    /// assert_eq!(found.get(), Some(&&417));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn cancel_all(&self) {
+        self.members.cancel_all();
+    }
+
+    #[inline]
+    fn start(
+        &self,
+        f: impl FnOnce() + Send + 'scope,
+        location: &'static Location<'static>,
+        options: impl FnOnce(Task) -> Task,
+    ) -> Result<(), Rejected> {
+        let cell = FutureTask::new(Once(f), Kind::ScopedWithoutHandle, location);
+        let [ticket, member] = Counted::new_shared(cell).map(|cell| self.erase(cell));
+        self.admit(|| options(Task::from_job(coerce!(ticket), location)), coerce!(member))
+    }
+
+    #[inline]
+    fn start_with_handle<T: Send + 'scope>(
+        &self,
+        f: impl FnOnce() -> T + Send + 'scope,
+        location: &'static Location<'static>,
+        options: impl FnOnce(Task) -> Task,
+    ) -> Result<ScopedHandle<'scope, T>, Rejected> {
+        let cells = Counted::new_shared(FutureTask::new(Once(f), Kind::Scoped, location));
         let [ticket, member, cell] = cells.map(|cell| self.erase(cell));
         let handle = TaskHandle::new(cell);
-        self.admit(coerce!(ticket), coerce!(member))?;
+        self.admit(|| options(Task::from_job(coerce!(ticket), location)), coerce!(member))?;
         Ok(ScopedHandle { handle, scope: PhantomData })
     }
 
@@ -167,14 +275,20 @@ impl<'scope, 'env> Scope<'scope, 'env> {
     ) -> Counted<dyn Joinable<W::Output>> {
         let cell: Counted<dyn Joinable<W::Output> + 'scope> = coerce!(cell);
         // SAFETY: only the lifetime changes. `admit` makes the cell a member, whether or not the
-        // policy panics, and `run` empties every member before `'scope` ends.
+        // policy panics, and `run_with` empties every member before `'scope` ends.
         unsafe { mem::transmute(cell) }
     }
 
-    #[track_caller]
-    fn admit(&self, ticket: Counted<dyn Job>, member: Counted<dyn Job>) -> Result<(), Rejected> {
-        let task = Task::from_job(ticket, Location::caller());
-        let result = catch(|| self.spawner.execute_task(task));
+    fn admit(&self, task: impl FnOnce() -> Task, member: Counted<dyn Job>) -> Result<(), Rejected> {
+        let result = catch(|| {
+            if self.members.is_cancelled() {
+                // The pool then only accounts for it.
+                <dyn Job>::cancel(&member);
+            }
+            self.spawner.try_execute_task(task()).or_else(|rejected| {
+                self.members.while_with_policy(&member, || self.spawner.pool().ask_policy(rejected))
+            })
+        });
         if let Ok(Err(_)) = result {
             member.skip(JoinError::Discarded);
         }

@@ -96,6 +96,21 @@ impl dyn Job {
         Cancellation::Running
     }
 
+    /// The half of cancelling that leaves the task where it is.
+    pub(crate) fn ask_to_stop(&self) {
+        self.header().state.request_stop();
+        self.header().wake_watchers();
+        self.header().wake_stop_wakers();
+    }
+
+    /// The other half, which a scope leaves to the submitter that is waiting with its task.
+    pub(crate) fn skip_if_scope_is_cancelled(&self) {
+        let state = self.header().state();
+        if state.is_scoped() && state.is_stop_requested() {
+            self.skip(JoinError::Cancelled);
+        }
+    }
+
     /// Expires the task if its time is up. Otherwise says when that will be.
     #[inline]
     pub(crate) fn expire_if_late(&self) -> Option<Instant> {
