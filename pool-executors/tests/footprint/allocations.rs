@@ -39,20 +39,28 @@ fn assert_allocations_each(each: usize, submit: fn(&Pool)) {
 }
 
 #[test]
+fn a_lone_option_allocates_nothing_from_the_start() {
+    assert_allocations_each(0, |pool| pool.task().priority(-3).execute(|| ()).unwrap());
+    assert_allocations_each(0, |pool| pool.task().tenant("acme").execute(|| ()).unwrap());
+}
+
+#[test]
 fn executing_a_closure_of_up_to_four_words_allocates_nothing() {
     assert_allocations_each(0, |pool| pool.execute(|| ()).unwrap());
     assert_allocations_each(0, |pool| pool.execute(closure_of::<4>()).unwrap());
     assert_allocations_each(0, |pool| pool.spawner().try_execute(closure_of::<4>()).unwrap());
 }
 
-/// Counts what submitter and worker allocate for a backlog, once a few have gone before it.
+/// Counts what submitter and worker allocate for 20,000 tasks, after a first backlog.
 #[track_caller]
 fn assert_steady_state(hooks: impl Hooks, each: usize, submit: fn(&Pool)) {
     const BACKLOG: usize = 500;
+    // The two threads' caches fill once, but not at once: 64 blocks each, in up to four sizes.
+    const CACHED: usize = 2 * 64 * 4;
     alone(move || {
         let pool = single().queue(ArrayQueue::new(BACKLOG)).hooks(hooks).boxed().build().unwrap();
         let on_worker = || pool.submit(allocations).unwrap().join().unwrap();
-        let counts = [(); 6].map(|()| {
+        let counts = [(); 41].map(|()| {
             let gate = Gate::new();
             pool.execute(gate.task()).unwrap();
             gate.await_arrivals(1);
@@ -61,8 +69,9 @@ fn assert_steady_state(hooks: impl Hooks, each: usize, submit: fn(&Pool)) {
             assert!(pool.wait_idle(PATIENCE));
             (count, on_worker())
         });
-        let [.., (_, worker_before), (by_submitter, worker_after)] = counts;
-        assert_eq!(by_submitter, each * BACKLOG, "{counts:?}");
+        let by_submitter: usize = counts[1..].iter().map(|(count, _)| count - each * BACKLOG).sum();
+        assert!(by_submitter <= CACHED, "{counts:?}");
+        let [.., (_, worker_before), (_, worker_after)] = counts;
         // A histogram grows when it sees a longer time than any before.
         assert!(worker_after - worker_before < 10, "{counts:?}");
     });
