@@ -11,8 +11,8 @@ use crate::parts::{BlockingQueue, Hooks, NoHooks, OnRefusal, Reject, Rejected};
 use crate::pool::{RunState, Shared};
 use crate::submit::{Spawner, submission_methods};
 use crate::task::Task;
-use crate::util::time;
 use crate::util::wait::blocking;
+use crate::util::{loader, time};
 
 /// A thread pool with a queue `Q`, a rejection policy `R` and hooks `H`.
 ///
@@ -20,7 +20,8 @@ use crate::util::wait::blocking;
 /// [`Spawner`]. Dropping it [closes](Self::close) it, except that it does not wait during a panic
 /// or once you have given up, by [`shutdown_now`](Self::shutdown_now) or by an
 /// [`await_termination`](Self::await_termination) that timed out after shutdown.
-/// [`detach`](Self::detach) never waits.
+/// [`detach`](Self::detach) never waits. Nor, on Windows, does a thread-local's destructor, since
+/// no other thread can end during it.
 pub struct Executor<Q: BlockingQueue, R: Reject, H: Hooks = NoHooks> {
     pool: Arc<Shared<Q, R, H>>,
     spawner: Spawner,
@@ -171,7 +172,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Executor<Q, R, H> {
     /// On success every thread has been joined, so the destructors of their thread-locals have run.
     /// The first call that finds the pool terminated gives those at least 50 ms.
     pub fn await_termination(&self, timeout: Duration) -> bool {
-        if context::is_inside(self.pool.id()) {
+        if context::is_inside(self.pool.id()) || loader::is_locked_here() {
             return false;
         }
         let _blocked = blocking::declare();
@@ -243,7 +244,11 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Executor<Q, R, H> {
 
 impl<Q: BlockingQueue, R: Reject, H: Hooks> Drop for Executor<Q, R, H> {
     fn drop(&mut self) {
-        if *self.given_up.get_mut() || thread::panicking() {
+        if loader::is_locked_here() {
+            // Even a shutdown may wait for a thread, in a hook.
+            let pool = self.pool.clone();
+            let _ = thread::Builder::new().spawn(move || pool.shutdown());
+        } else if *self.given_up.get_mut() || thread::panicking() {
             self.shutdown();
         } else {
             self.close();

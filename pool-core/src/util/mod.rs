@@ -1,5 +1,6 @@
 //! Tools that know nothing of pools.
 
+pub(crate) mod loader;
 pub(crate) mod memory;
 pub(crate) mod os;
 pub(crate) mod per_worker;

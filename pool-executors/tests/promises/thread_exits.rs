@@ -1,8 +1,9 @@
 //! Promise 8: no thread's exit waits for another's, and nobody waits longer than they asked to.
 
+use std::thread;
 use std::time::Duration;
 
-use pool_executors::{Block, Pool, RejectReason, Spawner, cached, fixed, single};
+use pool_executors::{Block, Pool, RejectReason, Spawner, Watchdog, cached, fixed, single};
 
 use crate::kit::*;
 use crate::support::*;
@@ -48,6 +49,23 @@ fn threads_exit_side_by_side_whatever_ends_them() {
                 pool.close();
                 assert_eq!(ended.get(), WORKERS);
             }
+        }
+    });
+}
+
+#[test]
+fn a_pool_in_a_thread_local_ends_with_its_thread() {
+    no_hang(|| {
+        for tasks in [0, 100] {
+            let pool = fixed(2).hooks(Watchdog::new(PATIENCE, |_| ())).build().unwrap();
+            let (terminated, ran) = (pool.terminated(), Count::new());
+            for ran in vec![ran.clone(); tasks] {
+                pool.execute(move || _ = ran.add()).unwrap();
+            }
+            // The closure owns it, and is dropped there.
+            thread::spawn(|| on_thread_exit(move || _ = pool.state())).join().unwrap();
+            futures_lite::future::block_on(terminated);
+            assert_eq!(ran.get(), tasks);
         }
     });
 }
