@@ -6,7 +6,9 @@ use pool_executors::{
     Abort, Block, CallerRuns, MapError, Reject, RejectReason, current, fixed, single,
 };
 
-use crate::fixtures::{Busy, DISTANT, Loan, fate, forget, lending, on_worker, panic_of};
+use crate::fixtures::{
+    Busy, DISTANT, Loan, PanicsOnDrop, fate, forget, lending, on_worker, panic_of,
+};
 use crate::support::{Count, all_queues, bounded_queues, no_hang, quiet_panic};
 
 fn fate_of_item<T>(item: Result<T, MapError>) -> &'static str {
@@ -148,4 +150,18 @@ fn every_item_after_cancel_all_says_so() {
         })
     });
     assert_eq!(fates, ["cancelled"; 3]);
+}
+
+#[test]
+fn the_destructor_of_an_item_that_never_runs_does_not_take_its_error_away() {
+    let pool = fixed(1).build().unwrap();
+    let fates = |cancels: bool| -> Vec<_> {
+        pool.scope(|scope| {
+            cancels.then(|| scope.cancel_all());
+            scope.map([PanicsOnDrop], drop).map(fate_of_item).collect()
+        })
+    };
+    assert_eq!(fates(true), ["cancelled"]);
+    pool.shutdown();
+    assert_eq!(fates(false), ["rejected"]);
 }

@@ -10,6 +10,7 @@ use crate::parts::Rejected;
 use crate::submit::map::{MapError, Pipeline};
 use crate::util::memory::Counted;
 use crate::util::sync::SpinLock;
+use crate::util::unwind::dispose;
 
 /// The iterator of [`Scope::map`]: a [`Map`](crate::Map) that cannot leave its scope.
 ///
@@ -40,7 +41,17 @@ pub struct ScopedMap<'scope, 'env, I: Iterator, F, T> {
 }
 
 /// A refusal costs a scoped task its closure, so the item is shared with that until it is admitted.
-type Parcel<T> = Counted<SpinLock<Option<T>>>;
+type Parcel<T> = Counted<Wrapped<T>>;
+
+struct Wrapped<T>(SpinLock<Option<T>>);
+
+impl<T> Drop for Wrapped<T> {
+    fn drop(&mut self) {
+        // As with any task that does not run, whichever thread lets go last.
+        let unused = self.0.lock().take();
+        dispose(unused);
+    }
+}
 
 impl<'scope, 'env, I, F, T> ScopedMap<'scope, 'env, I, F, T>
 where
@@ -66,7 +77,7 @@ where
         {
             let (parcel, f) = (kept.clone(), self.pipeline.share_f());
             let run = move || {
-                let item = parcel.lock().take();
+                let item = parcel.0.lock().take();
                 (f(item.expect("only one task is admitted with an item")), f)
             };
             match self.scope.start_with_handle(run, self.origin, identity) {
@@ -81,11 +92,11 @@ where
 
     fn next_item(&mut self) -> Option<Parcel<I::Item>> {
         if self.refused.is_none() {
-            return Some(Counted::new(SpinLock::new(Some(self.items.next()?))));
+            return Some(Counted::new(Wrapped(SpinLock::new(Some(self.items.next()?)))));
         }
         // A policy can run a task and hand back another.
         let may_retry = |(rejected, parcel): &mut (Rejected, Parcel<_>)| {
-            rejected.is_for_lack_of_room() && parcel.lock().is_some()
+            rejected.is_for_lack_of_room() && parcel.0.lock().is_some()
         };
         self.refused.take_if(may_retry).map(|(_, parcel)| parcel)
     }
