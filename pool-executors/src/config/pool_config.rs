@@ -6,7 +6,7 @@ use pool_core::{BlockingQueue, Builder, ConfigError, Executor, Growth, Hooks, Re
 
 use super::ConfigChange;
 use super::policy::{Policy, PolicyKind};
-use super::queue::{self, QueueKind};
+use super::queue::{self, AnyQueue, QueueKind};
 use super::reload::Plan;
 use super::value::{Bytes, Spelled, Value, Weights};
 
@@ -79,7 +79,7 @@ keys! {
     /// | `shed_target`, `shed_interval` | times, which put the queue in a [`SheddingQueue`](crate::SheddingQueue) | no |
     /// | `policy` | `"abort"` (the default), `"caller-runs"`, `"discard"`, `"discard-oldest"` or `"block"` | in a [`Registry`](crate::Registry) |
     /// | `block_timeout` | how long `"block"` waits: a time, or `"never"` (the default) | in a `Registry` |
-    /// | `growth` | `"queue-first"` or `"threads-first"` | no |
+    /// | `growth` | `"queue-first"`, `"threads-first"` or `"when-blocked"` | no |
     /// | `stack_size` | a number of bytes, or a size such as `"8 MiB"`; `M` and `MB` mean the same | no |
     /// | `inline_joins` | `true` or `false` | no |
     /// | `spin_limit` | a time | no |
@@ -125,7 +125,7 @@ impl PoolConfig {
     /// # Errors
     ///
     /// If a key does not suit the queue or the policy. [`Builder::build`] checks the rest.
-    pub fn builder(&self) -> Result<Builder<Box<dyn BlockingQueue>, Box<dyn Reject>>, ConfigError> {
+    pub fn builder(&self) -> Result<Builder<AnyQueue, Box<dyn Reject>>, ConfigError> {
         if self.block_timeout.is_some() && self.policy != Some(PolicyKind::Block) {
             let problem = r#"only policy "block" waits; remove this key or choose that policy"#;
             return Err(ConfigError::new("block_timeout", problem));

@@ -38,7 +38,7 @@ impl Named for QueueKind {
     const ENDINGS: &[&str] = &["queue", "blockingqueue"];
 }
 
-type AnyQueue = Box<dyn BlockingQueue>;
+pub(super) type AnyQueue = Box<dyn BlockingQueue>;
 
 pub(super) fn build(settings: &PoolConfig) -> Result<AnyQueue, ConfigError> {
     refuse_keys_of_other_queues(settings)?;

@@ -78,8 +78,11 @@ pub(super) trait Named: Copy + PartialEq + 'static {
 }
 
 impl Named for Growth {
-    const NAMES: &[(&str, Self)] =
-        &[("queue-first", Self::QueueFirst), ("threads-first", Self::ThreadsFirst)];
+    const NAMES: &[(&str, Self)] = &[
+        ("queue-first", Self::QueueFirst),
+        ("threads-first", Self::ThreadsFirst),
+        ("when-blocked", Self::WhenBlocked),
+    ];
 }
 
 impl<T: Named> Spelled for T {
@@ -141,7 +144,10 @@ pub(super) struct Bytes(pub(super) usize);
 impl Spelled for Bytes {
     fn read(value: &Value) -> Result<Self, String> {
         let bytes = match value {
-            Value::Text(text) => parse_size::Config::new().with_binary().parse_size(text).ok(),
+            Value::Text(text) => {
+                let text = text.trim().replace(char::is_whitespace, " ");
+                parse_size::Config::new().with_binary().parse_size(text).ok()
+            }
             other => other.as_whole(),
         };
         let bytes = bytes.ok_or_else(|| expected(r#"bytes, or a size such as "8 MiB""#, value))?;
@@ -194,7 +200,7 @@ impl Spelled for Weights {
 
 /// What is left of a name when letter case and word breaks do not count.
 pub(super) fn letters(name: &str) -> String {
-    name.trim().replace(['-', '_', ' '], "").to_lowercase()
+    name.replace(|c: char| c == '-' || c == '_' || c.is_whitespace(), "").to_lowercase()
 }
 
 pub(super) fn expected(what: &str, found: &Value) -> String {

@@ -85,6 +85,9 @@ fn a_file_of_the_wrong_shape_is_shown_its_line() {
         ("[pools.io]\ncore_size = 2\nkeep_alive = 30s\n", 3, "keep_alive = 30s"),
         ("\u{feff}[pools.io]\r\nmax_size = 2\r\nmax_size = 3\r\n", 3, "duplicate key"),
         ("# Pools\n[pool.io]\n", 2, "expected `pools`"),
+        ("[pools.io]\ncore_size =\u{a0}2\n", 2, r"special space '\u{a0}'"),
+        ("[pools.io]\ncore_size\u{a0}= 2\n", 2, r"special space '\u{a0}'"),
+        ("[pools.io]\n\u{a0}\u{a0}core_size = 2\n", 2, r"special space '\u{a0}'"),
         ("[pools]\ncore_size = 2\n", 2, "core_size = 2"),
     ] {
         let error = Registry::from_toml(text).unwrap_err().to_string();

@@ -1,9 +1,10 @@
 //! What a good file means.
 
+use std::sync::mpsc;
 use std::time::Duration;
 use std::{hint, thread};
 
-use pool_executors::{Registry, RejectReason, fixed};
+use pool_executors::{Registry, RejectReason, current, fixed};
 
 use crate::support::{PATIENCE, SAMPLE, all_stats, io_pool, limits, occupy, reload_io};
 
@@ -81,13 +82,25 @@ fn only_the_keyed_queue_takes_keys_and_only_the_delay_queue_delays() {
 fn the_priority_queue_runs_urgent_tasks_first() {
     let (_registry, pool) = io_pool("core_size = 1; queue = 'priority'");
     let busy = occupy(&pool);
-    let (report, order) = std::sync::mpsc::channel();
+    let (report, order) = mpsc::channel();
     for priority in [1, 3, 2] {
         let report = report.clone();
         pool.task().priority(priority).execute(move || report.send(priority).unwrap()).unwrap();
     }
     drop(busy);
     assert_eq!([(); 3].map(|()| order.recv_timeout(PATIENCE).unwrap()), [3, 2, 1]);
+}
+
+#[test]
+fn when_blocked_adds_a_worker_only_for_one_that_declares_a_wait() {
+    let (_registry, pool) = io_pool("core_size = 1; max_size = 4; growth = 'when-blocked'");
+    let busy = occupy(&pool);
+    let (send, receive) = mpsc::channel();
+    let waiter = pool.submit(move || current::blocking(|| receive.recv_timeout(PATIENCE))).unwrap();
+    pool.execute(move || send.send(42).unwrap()).unwrap();
+    assert_eq!((pool.stats().pool_size, pool.stats().queued), (1, 2));
+    drop(busy);
+    assert_eq!(waiter.join().unwrap(), Ok(42));
 }
 
 #[test]
