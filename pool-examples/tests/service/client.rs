@@ -16,11 +16,17 @@ pub(crate) const ENDLESS: &str = "/primes?below=50000000";
 pub(crate) struct Request(TcpStream);
 
 impl Request {
-    /// The status and body of the connection's one response.
-    pub(crate) fn answer(mut self) -> (u16, String) {
+    /// The connection's one response.
+    pub(crate) fn response(mut self) -> String {
         let mut response = String::new();
         self.0.read_to_string(&mut response).unwrap();
         assert_eq!(response.matches("HTTP/1.1 ").count(), 1, "{response}");
+        response
+    }
+
+    /// Its status and body.
+    pub(crate) fn answer(self) -> (u16, String) {
+        let response = self.response();
         let (head, body) = response.split_once("\r\n\r\n").unwrap();
         (head.split(' ').nth(1).unwrap().parse().unwrap(), body.into())
     }
@@ -64,6 +70,11 @@ impl Service {
         let requests = [QUICK; N].map(|path| self.send(path));
         self.await_metric("queued_tasks", N);
         requests
+    }
+
+    #[track_caller]
+    pub(crate) fn await_running(&self, part: &str) {
+        eventually(part, || self.get("/running").1.contains(part));
     }
 
     /// The sum of the series `executor_<name>` of the pool `cpu`.

@@ -4,6 +4,7 @@ use crate::client::{QUICK, Request};
 use crate::process::{SMALL, Service};
 
 #[test]
+#[cfg(unix)]
 fn overload_is_refused_until_the_file_makes_room_and_the_counters_agree() {
     let mut service = Service::start(SMALL);
     let busy = service.occupy_worker();

@@ -4,11 +4,17 @@
 mod support;
 
 mod client;
+#[cfg(unix)]
 mod ending;
+mod interrupting;
+#[cfg(unix)]
+mod links;
 mod load;
 mod metrics;
 mod overload;
 mod policies;
 mod process;
+mod queries;
 mod reloading;
+mod running;
 mod starting;

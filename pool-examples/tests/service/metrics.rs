@@ -7,6 +7,7 @@ use std::process::Command;
 
 use crate::client::QUICK;
 use crate::process::{SMALL, Service};
+use crate::queries::WITH_DATABASE;
 
 /// TOML and Prometheus escape these alike.
 const ODD_NAMES: [&str; 7] =
@@ -28,6 +29,30 @@ fn odd_pool_names_stay_text() {
         let completed = usize::from(name.starts_with("two"));
         let expected = format!("executor_completed_tasks_total{{name=\"{name}\"}} {completed}");
         assert!(text.lines().any(|line| line == expected), "no {expected} in\n{text}");
+    }
+}
+
+#[test]
+fn each_route_has_series_of_its_own_and_no_request_adds_more() {
+    let service = Service::start(&format!("{WITH_DATABASE}{SMALL}"));
+    for text in ["a", "b%22%7D", "c%0A"] {
+        assert_eq!(service.send_as(text, &format!("/trips?from={text}&legs=1")).answer().0, 200);
+        assert_eq!(service.get(&format!("{QUICK}&pool={text}")).0, 404);
+    }
+    service.send(QUICK).assert_counted();
+    service.send(&format!("{QUICK}&pool=db")).assert_counted();
+
+    let (_, text) = service.get("/metrics");
+    for series in ["executor_labelled_completed_tasks_total", "executor_labelled_seconds_count"] {
+        let mut found: Vec<_> = text.lines().filter_map(|line| line.strip_prefix(series)).collect();
+        found.retain(|line| !line.ends_with(r#"label="(other)"} 0"#));
+        found.sort_unstable();
+        let expected = [
+            r#"{name="cpu",label="/primes"} 1"#,
+            r#"{name="db",label="/primes"} 1"#,
+            r#"{name="db",label="/trips"} 3"#,
+        ];
+        assert_eq!(found, expected, "{series}");
     }
 }
 

@@ -63,6 +63,7 @@ fn the_oldest_request_gives_way_to_the_newest() {
 }
 
 #[test]
+#[cfg(unix)]
 fn requests_that_their_caller_runs_stay_off_the_event_loop_and_stop_with_their_client() {
     let mut service = Service::start(&format!("{SMALL}policy = 'caller-runs'\n"));
     let load = (service.occupy_worker(), service.queue::<2>());

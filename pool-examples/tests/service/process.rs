@@ -42,17 +42,32 @@ impl Process {
     /// Skips to the next line of output that contains `part`.
     #[track_caller]
     pub(crate) fn await_line(&self, part: &str) -> String {
-        loop {
+        self.lines_until(part).pop().unwrap()
+    }
+
+    /// The output up to and including that line.
+    #[track_caller]
+    pub(crate) fn lines_until(&self, part: &str) -> Vec<String> {
+        let mut lines = Vec::new();
+        while !lines.last().is_some_and(|line: &String| line.contains(part)) {
             let Ok(line) = self.lines.recv_timeout(PATIENCE) else {
                 panic!("the service never said {part:?}");
             };
             println!("service: {line}");
-            if line.contains(part) {
-                return line;
-            }
+            lines.push(line);
         }
+        lines
     }
 
+    /// How many of its descriptors are for a file of that name.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn times_open(&self, name: &str) -> usize {
+        let descriptors = fs::read_dir(format!("/proc/{}/fd", self.child.id())).unwrap();
+        let files = descriptors.filter_map(|entry| fs::read_link(entry.ok()?.path()).ok());
+        files.filter(|file| file.ends_with(name)).count()
+    }
+
+    #[cfg(unix)]
     pub(crate) fn signal(&self, name: &str) {
         let kill = format!("kill -{name} {}", self.child.id());
         assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());

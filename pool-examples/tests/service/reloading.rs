@@ -1,12 +1,10 @@
 //! Saving the file.
 
 use std::fs;
-use std::os::unix::fs::symlink;
-
-use tempfile::TempDir;
 
 use crate::client::QUICK;
-use crate::process::{SMALL, Service, folder_with};
+use crate::process::{SMALL, Service};
+use crate::queries::WITH_DATABASE;
 
 const LARGER: &str = "[pools.cpu]\ncore_size = 5\ncapacity = 2\n";
 
@@ -42,14 +40,30 @@ fn a_file_that_is_written_in_place_is_applied() {
 }
 
 #[test]
-fn a_link_to_another_folder_is_followed() {
-    let (here, elsewhere) = (TempDir::new().unwrap(), folder_with(SMALL));
-    let target = elsewhere.path().join("pools.toml");
-    symlink(&target, here.path().join("pools.toml")).unwrap();
-    let service = Service::start_in(here, &["pools.toml"]);
-    // Twice, since the look at start-up could find the first.
-    for (text, change) in [(LARGER, "core_size 1 -> 5"), (SMALL, "core_size 5 -> 1")] {
-        fs::write(&target, text).unwrap();
-        service.process.await_line(change);
+fn the_pools_change_beside_the_database_which_cannot() {
+    let service = Service::start(&format!("{WITH_DATABASE}{SMALL}"));
+    service.save(format!("{}{LARGER}", WITH_DATABASE.replace("roads", "other")));
+    service.process.await_line("[database] cannot change while the service runs");
+    assert_eq!(service.metric("pool_core_threads"), 1);
+
+    service.save(format!("{WITH_DATABASE}[pools.cpu]\ncorePoolSize = '5'\n"));
+    service.process.await_line("core_size 1 -> 5");
+    service.save(SMALL);
+    service.process.await_line("core_size 5 -> 1");
+    service.assert_queries();
+}
+
+#[test]
+fn an_error_on_a_huge_line_is_logged_briefly() {
+    let service = Service::start(SMALL);
+    let huge = "x".repeat(5 << 20);
+    for (text, cause) in [
+        (format!("[pools.cpu]\nqueue = {huge}"), "must be quoted"),
+        (format!("pools.cpu = {{ queue = '{huge}' }}"), "invalid queue"),
+        (format!("{huge} = 1"), "unknown field"),
+    ] {
+        service.save(text);
+        let logged = service.process.lines_until(cause).concat();
+        assert!(logged.len() < 5000, "{} bytes for {cause}", logged.len());
     }
 }

@@ -1,11 +1,12 @@
 //! Running work on a configured pool, without ever holding up the event loop.
 
+use std::collections::BTreeMap;
 use std::sync::{PoisonError, RwLock};
 use std::time::Duration;
 
 use pool_executors::{
-    ConfigChange, JoinError, Registry, RegistryError, RejectReason, Rejected, SubmitAsync, Task,
-    TaskHandle, current,
+    ConfigChange, JoinError, PoolConfig, Registry, RegistryError, RejectReason, Rejected,
+    SubmitAsync, Task, TaskHandle, current,
 };
 
 pub(crate) struct Pools {
@@ -16,15 +17,21 @@ pub(crate) struct Pools {
 
 /// Where, for whom and how soon some work is to run.
 pub(crate) struct Order<'a> {
+    /// The task's label. Each label makes series of its own, so it is never a request's text.
+    pub(crate) route: &'static str,
     pub(crate) pool: &'a str,
     pub(crate) tenant: Option<&'a str>,
+    /// Until the work starts.
     pub(crate) max_wait: Option<Duration>,
+    /// Until it ends.
+    pub(crate) timeout: Duration,
 }
 
 /// Why some work gave no value.
 pub(crate) enum NoValue {
     NoSuchPool { name: String, known: Vec<String> },
     Rejected(RejectReason),
+    TooSlow(Duration),
     Failed(JoinError),
 }
 
@@ -42,13 +49,35 @@ impl Pools {
         &self.registry
     }
 
-    pub(crate) fn reload(&self, text: &str) -> Result<Vec<ConfigChange>, RegistryError> {
+    pub(crate) fn reload(
+        &self,
+        pools: &BTreeMap<String, PoolConfig>,
+    ) -> Result<Vec<ConfigChange>, RegistryError> {
         let _alone = self.steady.write().unwrap_or_else(PoisonError::into_inner);
-        self.registry.reload(text)
+        self.registry.reload_configs(pools)
     }
 
-    /// When a client goes away, the server drops this future, which cancels the work.
+    /// Cancels whatever work is left, and waits for the workers, and so their connections, to go.
+    pub(crate) async fn stop(&self) {
+        self.registry.iter().for_each(|(_, pool)| drop(pool.shutdown_now()));
+        for (_, pool) in self.registry.iter() {
+            pool.terminated().await;
+        }
+    }
+
+    /// When a client goes away, the server drops this future. That cancels the work, as the
+    /// time-out does.
     pub(crate) async fn run<T: Send + 'static>(
+        &self,
+        order: Order<'_>,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T, NoValue> {
+        let limit = order.timeout;
+        let outcome = tokio::time::timeout(limit, self.run_until_dropped(order, work)).await;
+        outcome.map_err(|_| NoValue::TooSlow(limit))?
+    }
+
+    async fn run_until_dropped<T: Send + 'static>(
         &self,
         order: Order<'_>,
         work: impl FnOnce() -> T + Send + 'static,
@@ -75,14 +104,14 @@ impl Pools {
 
     fn submit<T: Send + 'static>(
         &self,
-        Order { pool: name, tenant, max_wait }: Order<'_>,
+        Order { route, pool: name, tenant, max_wait, .. }: Order<'_>,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<Submission<T>, NoValue> {
         let pool = self.registry.get(name).ok_or_else(|| {
             let known = self.registry.iter().map(|(name, _)| name.into()).collect();
             NoValue::NoSuchPool { name: name.into(), known }
         })?;
-        let mut task = pool.task();
+        let mut task = pool.task().label(route);
         if let Some(tenant) = tenant {
             task = task.tenant(tenant);
         }

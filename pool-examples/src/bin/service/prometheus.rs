@@ -24,7 +24,7 @@ impl Prometheus {
         let exporter = recorder.handle();
         tokio::spawn(keep_up(recorder.handle()));
         metrics::set_global_recorder(KeepBackslashes(recorder))?;
-        Ok(Self { hook: Metrics::new(), exporter })
+        Ok(Self { hook: Metrics::new().by_label(), exporter })
     }
 
     /// The hook for one more pool.

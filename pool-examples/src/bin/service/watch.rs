@@ -1,60 +1,58 @@
 //! Applying the file when it is saved.
 
-use std::path::{self, Path, PathBuf};
-use std::sync::{Arc, mpsc};
-use std::thread;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+use std::{io, thread};
 
-use anyhow::Context;
-use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+use anyhow::ensure;
 
+use crate::log;
 use crate::pools::Pools;
-use crate::{cannot_use, log, read};
+use crate::settings::{Settings, cannot_use, read};
 
-/// Reloads `pools`, which were built from `text`, until the watcher is dropped.
+const PERIOD: Duration = Duration::from_millis(200);
+
+/// Keeps `pools` in step with the file, whose `text` gave the settings `at_start`.
+///
+/// It reads the path again and again, because the system's file events follow a folder and not a
+/// path: they fall silent once any link or folder on the way to the file has been replaced.
 pub(crate) fn reload_on_save(
     file: PathBuf,
     text: String,
+    at_start: Settings,
     pools: Arc<Pools>,
-) -> anyhow::Result<RecommendedWatcher> {
-    let (sender, events) = mpsc::channel();
-    // Changes only, or our own reads would be events.
-    let config = Config::default().with_event_kinds(EventKindMask::CORE);
-    let mut watcher = RecommendedWatcher::new(sender, config)?;
-    // Editors replace the file, so watch its folder, and its target's if it is a link.
-    for path in [path::absolute(&file)?, file.canonicalize()?] {
-        let folder = path.parent().context("a file is in a folder")?;
-        watcher
-            .watch(folder, RecursiveMode::NonRecursive)
-            .with_context(|| format!("cannot watch {}", folder.display()))?;
-    }
-
+) -> io::Result<()> {
+    let mut seen = Ok(text);
     thread::Builder::new().name("reload".into()).spawn(move || {
-        let mut seen = Ok(text);
-        // Looks first, since the file may have been saved before the watch began. Whether an event
-        // concerns the file is told by its text, which also serves for a swapped link.
         loop {
+            thread::sleep(PERIOD);
             let now = read(&file).map_err(|error| format!("{error:#}"));
-            if now != seen {
-                match &now {
-                    Ok(text) => reload(&pools, &file, text),
-                    Err(problem) => log(problem),
-                }
-                seen = now;
+            if now == seen {
+                continue;
             }
-            match events.recv() {
-                Ok(Ok(_)) => {}
-                Ok(Err(error)) => log(format_args!("while watching {}: {error}", file.display())),
-                Err(mpsc::RecvError) => break,
+            match now.as_ref().map(|text| reload(text, &at_start, &pools)) {
+                Ok(Ok(())) => {}
+                Ok(Err(error)) => log(format_args!("{}: {error}", cannot_use(&file))),
+                Err(unreadable) => log(unreadable),
             }
+            seen = now;
         }
     })?;
-    Ok(watcher)
+    Ok(())
 }
 
-fn reload(pools: &Pools, file: &Path, text: &str) {
-    match pools.reload(text) {
-        Ok(changes) if changes.is_empty() => log("reloaded: no changes"),
-        Ok(changes) => changes.iter().for_each(|change| log(format_args!("reloaded: {change}"))),
-        Err(error) => log(format_args!("{}: {error}", cannot_use(file))),
+fn reload(text: &str, at_start: &Settings, pools: &Pools) -> anyhow::Result<()> {
+    let newer = Settings::parse(text)?;
+    // Like a pool, a section that is left out stays as it is: the file may be half saved.
+    ensure!(
+        newer.database.is_none() || newer.database == at_start.database,
+        "[database] cannot change while the service runs; put it back, or restart"
+    );
+    let changes = pools.reload(&newer.pools)?;
+    if changes.is_empty() {
+        log("reloaded: no changes");
     }
+    changes.iter().for_each(|change| log(format_args!("reloaded: {change}")));
+    Ok(())
 }
