@@ -130,6 +130,8 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Builder<Q, R, H> {
     ///     .build()?;
     /// # Ok::<(), pool_core::ConfigError>(())
     /// ```
+    ///
+    /// Before it calls the closure that it is given, the new thread must not wait for the pool to end.
     pub fn thread_factory<F>(mut self, factory: F) -> Self
     where
         F: Fn(thread::Builder, Box<dyn FnOnce() + Send>) -> io::Result<JoinHandle<()>>,

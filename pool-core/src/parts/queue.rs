@@ -22,7 +22,6 @@ use crate::task::{Task, TaskInfo};
 ///   other. It gives up on a queue that keeps panicking, and treats it as one that stores nothing.
 /// - A queue with a capacity of zero stores nothing, which makes its pool hand each task straight
 ///   to a worker.
-///
 /// - Room may depend on the task, as with a limit for each key or tenant. An empty queue with a
 ///   capacity takes any task.
 ///
@@ -152,6 +151,7 @@ pub trait BlockingQueue: Send + Sync + 'static {
     /// they stay until they are polled, and hold their slots.
     ///
     /// The pool calls this when spent tasks may be the cause of a refusal, or outnumber the others.
+    /// In a full queue that can be once for each, unless [`remove_spent`](Self::remove_spent) works.
     fn purge(&self) -> Vec<Task> {
         self.wrapped().map_or_else(Vec::new, BlockingQueue::purge)
     }

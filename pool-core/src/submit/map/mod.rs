@@ -18,7 +18,8 @@ pub(super) use pipeline::Pipeline;
 ///
 /// Items are read and submitted, through the pool's policy, only as results are taken. If a
 /// saturated pool hands one back while earlier ones are in flight, it is submitted again after the
-/// next result. Dropping the iterator cancels the tasks in flight.
+/// next result. Any other refusal, or a panic, gives an error in the item's place, and the rest go
+/// on. Dropping the iterator cancels the tasks in flight.
 ///
 /// ```
 /// let pool = pool_executors::fixed(2).build()?;

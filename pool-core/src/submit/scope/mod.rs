@@ -35,6 +35,12 @@ pub use task_builder::ScopedTaskBuilder;
 
 /// Submits tasks that may borrow whatever outlives the call to [`scope`](Spawner::scope).
 ///
+/// | If a task | Then |
+/// | --- | --- |
+/// | panics, and nobody joins it | the scope panics, once the other tasks have ended |
+/// | is rejected, or handed out by `shutdown_now` | its closure is dropped, and the `Task` that comes back does nothing |
+/// | is discarded, cancelled, expired or shed | its closure is dropped, which only its handle and the stats show |
+///
 /// ```
 /// let pool = pool_executors::fixed(2).build()?;
 /// let mut numbers = [1, 2, 3, 4];
