@@ -167,9 +167,15 @@ impl<T> TaskHandle<T> {
         }
     }
 
-    #[inline]
-    fn wait_for_result(&mut self) {
+    #[inline(always)]
+    fn wait_for_result(&self) {
         self.job().run_if_ours();
+        if !self.is_finished() {
+            self.wait_for_others();
+        }
+    }
+
+    fn wait_for_others(&self) {
         self.job().join_chain_if_ours();
         let header = self.job().header();
         let spin = |pool| {

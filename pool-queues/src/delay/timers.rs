@@ -7,11 +7,26 @@ use crate::store::{Heap, Place, Slab, Store};
 #[derive(Debug, Default)]
 pub(super) struct Timers {
     tasks: Slab<Task>,
-    /// By due time, then arrival.
-    order: Heap<(i64, u64)>,
+    order: Heap<Rank>,
     arrivals: u64,
     /// The latest reading of the clock. Tasks that were due by then need no other.
     time: i64,
+}
+
+/// By due time, then arrival.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Rank(i128);
+
+impl Rank {
+    #[inline]
+    fn new(due: i64, arrival: u64) -> Self {
+        Self(i128::from(due) << 64 | i128::from(arrival))
+    }
+
+    #[inline]
+    fn due(self) -> i64 {
+        (self.0 >> 64) as i64
+    }
 }
 
 impl Timers {
@@ -21,20 +36,21 @@ impl Timers {
         // A task that was cancelled before it had a place must be easy to find.
         let due = if task.is_spent() { i64::MIN } else { due };
         self.arrivals += 1;
-        self.order.set(self.tasks.insert(task), (due, self.arrivals));
+        self.order.set(self.tasks.insert(task), Rank::new(due, self.arrivals));
     }
 
     /// The first task, if it is known to be due, and was so by `limit`.
     #[inline]
     pub(super) fn pop(&mut self, limit: i64) -> Option<Task> {
-        let (_, place) = self.order.first().filter(|&((due, _), _)| due <= self.time.min(limit))?;
+        let (_, place) =
+            self.order.first().filter(|(rank, _)| rank.due() <= self.time.min(limit))?;
         Some(self.remove(place))
     }
 
     /// When the first task will be due, unless it is known to be so already.
     #[inline]
     pub(super) fn next_due(&self) -> Option<i64> {
-        self.order.first().map(|((due, _), _)| due).filter(|&due| due > self.time)
+        self.order.first().map(|(rank, _)| rank.due()).filter(|&due| due > self.time)
     }
 
     #[inline]
@@ -48,12 +64,12 @@ impl Timers {
 
     /// Searches the tasks that are due by `limit`.
     pub(super) fn remove_any_spent(&mut self, limit: i64) -> Option<Task> {
-        let place = self.order.find((limit, u64::MAX), |place| self.is_spent(place))?;
+        let place = self.order.find(Rank::new(limit, u64::MAX), |place| self.is_spent(place))?;
         Some(self.remove(place))
     }
 
     pub(super) fn remove_all(&mut self, unwanted: impl Fn(i64, &Task) -> bool) -> Vec<Task> {
-        let is_unwanted = |&((due, _), place): &_| unwanted(due, &self.tasks[place]);
+        let is_unwanted = |&(rank, place): &(Rank, _)| unwanted(rank.due(), &self.tasks[place]);
         let mut removed: Vec<_> = self.order.iter().filter(is_unwanted).collect();
         removed.sort_unstable();
         removed.into_iter().map(|(_, place)| self.remove(place)).collect()
@@ -78,7 +94,7 @@ impl Store for Timers {
 
     #[inline]
     fn is_ready(&self) -> bool {
-        self.order.first().is_some_and(|((due, _), _)| due <= self.time)
+        self.order.first().is_some_and(|(rank, _)| rank.due() <= self.time)
     }
 
     #[inline]

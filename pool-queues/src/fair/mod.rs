@@ -5,6 +5,7 @@ mod floor;
 mod meter;
 mod room;
 mod tenants;
+mod turn;
 
 use std::hash::Hash;
 

@@ -12,6 +12,7 @@ use pool_core::{Task, TaskInfo};
 use super::account::{Account, Usage};
 use super::floor::Floor;
 use super::meter::Meter;
+use super::turn::Turn;
 use super::{Settings, room};
 use crate::store::{HashedMap, Heap, Line, Lines, Place, Slab, Store, trim};
 
@@ -47,18 +48,9 @@ struct Tenant {
     is_newcomer: bool,
 }
 
-/// Among equals, a tenant with one task goes before those with a backlog, and then the first come.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct Turn {
-    usage: Usage,
-    has_backlog: bool,
-    ticket: u64,
-}
-
 impl Tenant {
     fn turn(&self) -> Turn {
-        let has_backlog = self.line.len() > 1;
-        Turn { usage: self.account.committed(), has_backlog, ticket: self.ticket }
+        Turn::new(self.account.committed(), self.line.len() > 1, self.ticket)
     }
 }
 
@@ -231,7 +223,7 @@ impl Tenants {
         *ticket = self.tickets;
         account.start_task(self.meter.now());
         // A task that bypasses the queue may belong to a tenant that is far from first.
-        let least = self.turns.first().map_or(Usage::MAX, |(turn, _)| turn.usage);
+        let least = self.turns.first().map_or(Usage::MAX, |(turn, _)| turn.usage());
         if mem::take(is_newcomer) {
             self.floor.note_newcomer(account.estimate(), self.turns.len());
         }

@@ -2,7 +2,7 @@
 
 use super::slab::{Moves, NOWHERE, Place};
 
-/// A binary heap with the lowest rank first.
+/// A binary heap with the lowest rank first. It is fastest when a rank is one number.
 #[derive(Debug)]
 pub(crate) struct Heap<Rank> {
     entries: Vec<(Rank, Place)>,
@@ -91,31 +91,36 @@ impl<Rank: Copy + Ord> Heap<Rank> {
     }
 
     /// Moves the gap at `index` up or down to where `entry` belongs.
+    ///
+    /// An entry that sinks most likely belongs near the bottom. So the gap goes all the way down, with
+    /// one comparison a level and no branch on it, and then back up.
     fn sift(&mut self, mut index: usize, entry: (Rank, Place)) {
-        while index > 0 && entry.0 < self.entries[(index - 1) / 2].0 {
-            self.put(index, self.entries[(index - 1) / 2]);
-            index = (index - 1) / 2;
+        let (entries, indices) = (&mut self.entries[..], &mut self.indices[..]);
+        let mut fill = |gap: &mut usize, from: usize, entries: &mut [(Rank, Place)]| {
+            entries[*gap] = entries[from];
+            indices[entries[from].1 as usize] = *gap as u32;
+            *gap = from;
+        };
+        if lower_child(entries, index).is_some_and(|child| entries[child].0 < entry.0) {
+            while let Some(child) = lower_child(entries, index) {
+                fill(&mut index, child, entries);
+            }
         }
-        while let Some(child) = self.lower_child(index).filter(|&at| self.entries[at].0 < entry.0) {
-            self.put(index, self.entries[child]);
-            index = child;
+        while let Some(parent) = index.checked_sub(1).map(|before| before / 2)
+            && entry.0 < entries[parent].0
+        {
+            fill(&mut index, parent, entries);
         }
-        self.put(index, entry);
+        entries[index] = entry;
+        indices[entry.1 as usize] = index as u32;
     }
+}
 
-    #[inline]
-    fn lower_child(&self, index: usize) -> Option<usize> {
-        let left = 2 * index + 1;
-        match self.entries.get(left..)? {
-            [] => None,
-            [_] => Some(left),
-            [first, second, ..] => Some(left + usize::from(second.0 < first.0)),
-        }
-    }
-
-    #[inline]
-    fn put(&mut self, index: usize, entry: (Rank, Place)) {
-        self.entries[index] = entry;
-        self.indices[entry.1 as usize] = index as u32;
+#[inline(always)]
+fn lower_child<Rank: Ord>(entries: &[(Rank, Place)], index: usize) -> Option<usize> {
+    let left = 2 * index + 1;
+    match entries.get(left + 1) {
+        Some(right) => Some(left + usize::from(right.0 < entries[left].0)),
+        None => (left < entries.len()).then_some(left),
     }
 }

@@ -61,6 +61,11 @@ impl WorkStealingQueue {
         ptr::eq(EMPLOYER.get(), self)
     }
 
+    #[cold]
+    fn overflow(&self, task: Task) {
+        self.outside.push(task);
+    }
+
     fn steal(&self) -> Option<Task> {
         self.take_outside().or_else(|| self.far_ends().find_map(FarEnd::steal))
     }
@@ -111,8 +116,11 @@ fn with_own_deque<T>(work: impl FnOnce(&NearEnd) -> T) -> T {
 impl BlockingQueue for WorkStealingQueue {
     #[inline(always)]
     fn offer(&self, task: Task) -> Result<(), Task> {
-        if self.is_on_worker() && with_own_deque(NearEnd::len) < DEQUE_LIMIT {
-            with_own_deque(|deque| deque.push(task));
+        if self.is_on_worker() {
+            with_own_deque(|deque| match deque.len() {
+                ..DEQUE_LIMIT => deque.push(task),
+                _ => self.overflow(task),
+            });
         } else {
             self.outside.push(task);
         }
