@@ -15,6 +15,7 @@
 //! | [`single`] | 1 | unbounded |
 //! | [`cached`] | 0 to `max` | none |
 //! | [`elastic`] | 0 to `max` | unbounded, used only at `max` |
+//! | `adaptive` | as many as the work can use, up to `max` | unbounded |
 //! | [`work_stealing`] | `n` | unbounded, one for each worker |
 //! | [`scheduled`] | `n` | unbounded, by due time |
 //!
@@ -26,6 +27,7 @@
 //!
 //! | Feature | Adds |
 //! | --- | --- |
+//! | `adaptive` | the `adaptive` preset, and its hook `Adaptive` |
 //! | `config` | `PoolConfig` and `Registry`: pools from settings that can be reloaded |
 //! | `latency` | the `Latency` hook |
 //! | `metrics` | the `Metrics` hook, for recorders on `metrics` 0.25 |
@@ -45,5 +47,7 @@ pub use pool_core::*;
 pub use pool_hooks::*;
 pub use pool_policies::*;
 pub use pool_queues::*;
+#[cfg(feature = "adaptive")]
+pub use presets::adaptive;
 pub use presets::{cached, elastic, fixed, scheduled, single, work_stealing};
 pub use schedule::Schedule;

@@ -3,6 +3,8 @@
 use pool_core::{Builder, Executor, Growth};
 use pool_policies::Abort;
 use pool_queues::{DelayQueue, LinkedQueue, SynchronousQueue, WorkStealingQueue};
+#[cfg(feature = "adaptive")]
+use {pool_core::NoHooks, pool_hooks::Adaptive};
 
 /// An **unbounded** queue in front of `workers` threads, which start as tasks come and then stay.
 ///
@@ -51,6 +53,32 @@ pub fn cached(max: usize) -> Builder<SynchronousQueue, Abort> {
 /// ```
 pub fn elastic(max: usize) -> Builder<LinkedQueue, Abort> {
     cached(max).queue(LinkedQueue::unbounded()).growth(Growth::ThreadsFirst)
+}
+
+/// An **unbounded** queue in front of as many workers as the work can use, up to `max`. For tasks that
+/// may or may not block.
+///
+/// Waits inside [`current::blocking`](crate::current::blocking) are made up for at once, and others
+/// as the [`Adaptive`] hook finds them. The core size is the least that it runs at once, and by
+/// default the number of CPUs; lower that if even so many may be too many.
+///
+/// ```
+/// use std::sync::{Arc, Barrier};
+///
+/// let pool = pool_executors::adaptive(256).build()?;
+/// let barrier = Arc::new(Barrier::new(8));
+/// for _ in 0..8 {
+///     let barrier = barrier.clone();
+///     pool.execute(move || _ = barrier.wait())?;
+/// }
+/// pool.close();
+/// assert!(pool.stats().largest_pool_size >= 8);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[cfg(feature = "adaptive")]
+pub fn adaptive(max: usize) -> Builder<LinkedQueue, Abort, (NoHooks, Adaptive)> {
+    let builder = Executor::builder(LinkedQueue::unbounded(), Abort).max_size(max);
+    builder.growth(Growth::WhenBlocked).hooks(Adaptive::new())
 }
 
 /// An **unbounded** deque for each of `workers` threads. For tasks that submit tasks, in any order.

@@ -5,7 +5,7 @@ use std::process::Command;
 use std::time::Duration;
 use std::{fs, thread};
 
-use pool_executors::{Block, Pause, Schedule, cached, elastic, fixed, scheduled};
+use pool_executors::{Block, Pause, Schedule, adaptive, cached, elastic, fixed, scheduled};
 
 use crate::isolation::alone_in;
 use crate::meter::alone;
@@ -74,6 +74,28 @@ fn idle_workers_never_wake_whether_or_not_their_wait_is_timed() {
         pools.extend(all_queues(1).map(start));
         pools[timed..].iter().for_each(|pool| pool.resize(3, 3).unwrap());
         Watched::find(3 * pools.len()).assert_still();
+    });
+}
+
+#[test]
+fn an_adaptive_pool_never_wakes_before_its_first_task_or_after_its_last() {
+    alone(|| {
+        let pool = adaptive(3).core_size(1).name("watched").build().unwrap();
+        Watched::find(1).assert_still();
+        let barrier = Gate::new();
+        (0..3).for_each(|_| pool.execute(barrier.meeting(3)).unwrap());
+        assert!(pool.wait_idle(PATIENCE));
+
+        // It takes a sample or two to find the pool idle.
+        let threads = Watched::find(4);
+        eventually("the sampling ends", || {
+            let before = threads.settle();
+            thread::sleep(Duration::from_millis(300));
+            threads.settle() == before
+        });
+        threads.assert_still();
+        pool.close();
+        Watched::find(0);
     });
 }
 

@@ -36,7 +36,7 @@ have!([Debug + Send + Sync + Copy + Eq]: RejectReason, RunState, Growth, Stats, 
 have!([Debug + BlockingQueue]: ArrayQueue, LinkedQueue, SynchronousQueue, PriorityQueue);
 have!([Debug + BlockingQueue]: WorkStealingQueue, DelayQueue, KeyedQueue, Box<dyn BlockingQueue>);
 have!([Debug + Reject + Copy]: Abort, CallerRuns, Discard, DiscardOldest, Block);
-have!([Debug + Hooks + Clone]: NoHooks, Pause, Latency, Metrics, Tracing, Watchdog);
+have!([Debug + Hooks + Clone]: NoHooks, Pause, Adaptive, Latency, Metrics, Tracing, Watchdog);
 have!([Debug + Send + Sync]: Registry, PoolConfig, Stall, RunningTask, Repeat, Readiness, PerWorker<u8>);
 have!([UnwindSafe + RefUnwindSafe]: Pool, Spawner, TaskBuilder<'static>, JoinError, ConfigError);
 have!([UnwindSafe + RefUnwindSafe]: Panic, Outcome, TaskHandle<Cell<u8>>, Task, Rejected);

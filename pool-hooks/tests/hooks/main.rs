@@ -1,5 +1,6 @@
 //! The shipped hooks, on real pools, with a real recorder and subscriber.
 
+mod adaptive;
 #[path = "../../../pool-executors/tests/kit/mod.rs"]
 mod kit;
 mod labels;

@@ -4,6 +4,7 @@ mod cold_start;
 mod latency;
 mod overload;
 mod scale;
+mod sizing;
 mod timers;
 
 use std::path::PathBuf;
@@ -22,6 +23,12 @@ pub(crate) enum Study {
     },
     /// Cost per task with ten times the tasks, the workers and the backlog
     Scale,
+    /// A pool that sizes itself as its work changes, against the best fixed size for each kind
+    Sizing {
+        /// Where to draw its course
+        #[arg(long, default_value = "target/sizing.svg")]
+        svg: PathBuf,
+    },
     /// Cost of scheduling and cancelling a timer among many
     Timers,
 }
@@ -33,6 +40,7 @@ impl Study {
             Self::Latency => latency::run(rounds),
             Self::Overload { svg } => overload::run(&svg),
             Self::Scale => scale::run(rounds),
+            Self::Sizing { svg } => sizing::run(&svg),
             Self::Timers => timers::run(rounds),
         }
     }
