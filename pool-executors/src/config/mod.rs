@@ -4,6 +4,7 @@
 
 mod error;
 mod file;
+mod growth;
 mod keys;
 mod policy;
 mod pool_config;

@@ -2,13 +2,16 @@
 
 use std::time::Duration;
 
-use pool_core::{BlockingQueue, Builder, ConfigError, Executor, Growth, Hooks, Reject, Stats};
+use pool_core::{BlockingQueue, Builder, ConfigError, Executor, Hooks, NoHooks, Reject, Stats};
 
 use super::ConfigChange;
+use super::growth::{self, GrowthKind, SizingHook};
 use super::policy::{Policy, PolicyKind};
 use super::queue::{self, AnyQueue, QueueKind};
 use super::reload::Plan;
 use super::value::{Bytes, Spelled, Value, Weights};
+
+type Configured<H> = Builder<AnyQueue, Box<dyn Reject>, H>;
 
 /// Declares each key once, as a field that is `None` when the file leaves the key out.
 macro_rules! keys {
@@ -79,7 +82,7 @@ keys! {
     /// | `shed_target`, `shed_interval` | times, which put the queue in a [`SheddingQueue`](crate::SheddingQueue) | no |
     /// | `policy` | `"abort"` (the default), `"caller-runs"`, `"discard"`, `"discard-oldest"` or `"block"` | in a [`Registry`](crate::Registry) |
     /// | `block_timeout` | how long `"block"` waits: a time, or `"never"` (the default) | in a `Registry` |
-    /// | `growth` | `"queue-first"`, `"threads-first"` or `"when-blocked"` | no |
+    /// | `growth` | `"queue-first"`, `"threads-first"`, `"when-blocked"`, or `"adaptive"` with that feature and a `max_size` | no |
     /// | `stack_size` | a number of bytes, or a size such as `"8 MiB"`; `M` and `MB` mean the same | no |
     /// | `inline_joins` | `true` or `false` | no |
     /// | `spin_limit` | a time | no |
@@ -104,7 +107,7 @@ keys! {
         shed_interval: Duration,
         policy: PolicyKind,
         block_timeout: Duration,
-        growth: Growth,
+        growth: GrowthKind,
         stack_size: Bytes,
         inline_joins: bool,
         spin_limit: Duration,
@@ -125,7 +128,11 @@ impl PoolConfig {
     /// # Errors
     ///
     /// If a key does not suit the queue or the policy. [`Builder::build`] checks the rest.
-    pub fn builder(&self) -> Result<Builder<AnyQueue, Box<dyn Reject>>, ConfigError> {
+    pub fn builder(&self) -> Result<Configured<(NoHooks, SizingHook)>, ConfigError> {
+        Ok(self.builder_without_hooks()?.hooks(growth::hook(self)))
+    }
+
+    fn builder_without_hooks(&self) -> Result<Configured<NoHooks>, ConfigError> {
         if self.block_timeout.is_some() && self.policy != Some(PolicyKind::Block) {
             let problem = r#"only policy "block" waits; remove this key or choose that policy"#;
             return Err(ConfigError::new("block_timeout", problem));
@@ -135,7 +142,8 @@ impl PoolConfig {
             return Err(ConfigError::new("spin_limit", problem));
         }
         let policy: Box<dyn Reject> = Box::new(self.policy());
-        let mut builder = Executor::builder(queue::build(self)?, policy);
+        let mut builder =
+            Executor::builder(queue::build(self)?, policy).growth(growth::order(self)?);
         macro_rules! pass_on {
             ($($key:ident),+) => {$(
                 if let Some(value) = self.$key {
@@ -144,7 +152,7 @@ impl PoolConfig {
             )+};
         }
         pass_on!(core_size, max_size, keep_alive, allow_core_timeout);
-        pass_on!(growth, inline_joins, spin_limit);
+        pass_on!(inline_joins, spin_limit);
         if let Some(Bytes(bytes)) = self.stack_size {
             builder = builder.stack_size(bytes);
         }
@@ -192,6 +200,6 @@ impl PoolConfig {
     /// Has the builder check the settings and fill in its defaults, by making a pool that starts no
     /// thread and that no hook hears of.
     pub(super) fn rehearse(&self, name: &str) -> Result<Stats, ConfigError> {
-        Ok(self.builder()?.name(name).build()?.stats())
+        Ok(self.builder_without_hooks()?.name(name).build()?.stats())
     }
 }

@@ -2,9 +2,10 @@
 
 use std::{fmt, mem};
 
-use pool_core::{BlockingQueue, ConfigError, Executor, Growth, Hooks, Reject, Stats};
+use pool_core::{BlockingQueue, ConfigError, Executor, Hooks, Reject, Stats};
 
 use super::PoolConfig;
+use super::growth::GrowthKind;
 use super::policy::PolicyKind;
 use super::queue::{QueueKind, unless_never};
 use super::value::{Spelled, Weights};
@@ -112,7 +113,7 @@ impl Plan {
         }
         if core_size.is_some() && max_size.is_some() {
             // Only the pool knows whether it can reach that maximum.
-            growth = Some(Growth::ThreadsFirst);
+            growth = Some(GrowthKind::ThreadsFirst);
         }
         let is_handoff = capacity.is_none() && limits.queue_capacity == Some(0);
         let stand_in = PoolConfig {

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use pool_core::Growth;
 use serde::{Deserialize, Serialize};
 
 /// A value in any format, before its key says what it must be.
@@ -75,14 +74,6 @@ pub(super) trait Named: Copy + PartialEq + 'static {
     const NAMES: &[(&str, Self)];
     /// What follows the name in that of a class or a type, such as `CallerRunsPolicy`.
     const ENDINGS: &[&str] = &[];
-}
-
-impl Named for Growth {
-    const NAMES: &[(&str, Self)] = &[
-        ("queue-first", Self::QueueFirst),
-        ("threads-first", Self::ThreadsFirst),
-        ("when-blocked", Self::WhenBlocked),
-    ];
 }
 
 impl<T: Named> Spelled for T {

@@ -9,5 +9,6 @@ mod policies;
 mod queue_options;
 mod reload;
 mod retune;
+mod sizing;
 mod spellings;
 mod support;
