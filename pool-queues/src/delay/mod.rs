@@ -33,7 +33,7 @@ use timers::Timers;
 pub struct DelayQueue {
     inbox: Inbox,
     timers: Locked<Timers>,
-    /// While none of `timers` is known to be due, when the first will be. Written under the lock.
+    /// When the first of `timers` will be due, or a past time if it is. Written under the lock.
     next_due: CachePadded<AtomicI64>,
     epoch: Epoch,
     run_after_shutdown: bool,
@@ -57,7 +57,7 @@ impl DelayQueue {
     fn change<T>(&self, change: impl FnOnce(&mut Timers) -> T) -> T {
         self.timers.with(|timers| {
             let result = change(timers);
-            if let Some(due) = timers.next_due().filter(|&due| due != self.next_due.load(Relaxed)) {
+            if let Some(due) = timers.correct(self.next_due.load(Relaxed)) {
                 self.next_due.store(due, Release);
             }
             result
@@ -70,7 +70,7 @@ impl DelayQueue {
         });
     }
 
-    /// When the first task is due. That may be out of date if `timers` is ready.
+    /// When the first task is due, or some past time if it is so already.
     #[inline]
     fn first_due(&self) -> Option<i64> {
         let in_inbox = self.inbox.earliest();
@@ -165,5 +165,26 @@ impl BlockingQueue for DelayQueue {
     fn shut_down(&self) -> Vec<Task> {
         let now = self.epoch.now();
         self.remove_all(|due, task| task.info().repeats() || due > now && !self.run_after_shutdown)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// `readiness` reads the time and then whether a task is ready, and a poll may come in between.
+    #[test]
+    fn the_published_time_is_never_later_than_the_first_task() {
+        let queue = DelayQueue::new();
+        queue.change(|timers| timers.push(Task::new(|| ()), 1_000));
+        queue.change(|timers| timers.note_time(100));
+        assert_eq!(queue.first_due(), Some(1_000));
+        queue.change(|timers| {
+            timers.push(Task::new(|| ()), 50);
+            timers.push(Task::new(|| ()), 200);
+        });
+        assert_eq!(queue.first_due(), Some(50));
+        assert!(queue.change(|timers| timers.pop(100)).is_some());
+        assert_eq!(queue.first_due(), Some(200));
     }
 }

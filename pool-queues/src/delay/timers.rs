@@ -47,10 +47,12 @@ impl Timers {
         Some(self.remove(place))
     }
 
-    /// When the first task will be due, unless it is known to be so already.
+    /// When the first task is due, unless `published` says so already. One past time is as good as
+    /// another, which spares a write for each of many tasks that are due.
     #[inline]
-    pub(super) fn next_due(&self) -> Option<i64> {
-        self.order.first().map(|(rank, _)| rank.due()).filter(|&due| due > self.time)
+    pub(super) fn correct(&self, published: i64) -> Option<i64> {
+        let due = self.order.first()?.0.due();
+        (due.max(self.time) != published.max(self.time)).then_some(due)
     }
 
     #[inline]
