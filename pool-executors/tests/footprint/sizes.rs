@@ -50,7 +50,8 @@ fn memory_is_given_back_after_a_burst() {
             assert!(pool.wait_idle(PATIENCE));
             let left = heap.growth();
             println!("{left} bytes left after a burst");
-            assert!(left < SMALL, "{left} bytes are left");
+            // A locked queue may keep room for 1,024 entries, of up to 100 bytes.
+            assert!(left < 2 * SMALL, "{left} bytes are left");
         }
     });
 }
