@@ -134,7 +134,7 @@ impl<T> TaskSet<T> {
     fn mark_needed(&self) {
         if context::worker_index().is_some() {
             let unmarked = self.members.range(self.marked.swap(self.inserted, Relaxed)..);
-            unmarked.for_each(|(_, member)| _ = member.job().mark_needed());
+            unmarked.for_each(|(_, member)| member.job().mark_needed());
         }
     }
 

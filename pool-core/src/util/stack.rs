@@ -23,8 +23,8 @@ local! {
     static IS_NESTED: Cell<bool> = Cell::new(false);
     /// How many calls to [`relay`] are under way.
     static RELAYS: Cell<u32> = Cell::new(0);
-    /// Present while a call to [`flatten`] is looping.
-    static DEFERRED: RefCell<Option<VecDeque<Work>>> = RefCell::new(None);
+    /// What each loop that is under way has yet to do, from the outermost in.
+    static DEFERRED: RefCell<Vec<VecDeque<Work>>> = RefCell::new(Vec::new());
 }
 
 /// False on a stack that the system does not know, such as a coroutine's.
@@ -54,7 +54,7 @@ pub(crate) fn nest() -> Option<impl Sized> {
 
 /// Does `work` now, unless the stack is low and this is inside another call. That one then does it.
 pub(crate) fn flatten(work: impl FnOnce() + 'static) {
-    flatten_if(is_low(), work);
+    if is_low() { defer_or_loop(work) } else { work() }
 }
 
 /// [`flatten`] for work that comes in long chains, which begins to loop after a few links.
@@ -62,31 +62,50 @@ pub(crate) fn relay(work: impl FnOnce() + 'static) {
     const NESTED_LINKS: u32 = 8;
     let outer = RELAYS.with(|relays| relays.replace(relays.get() + 1));
     let _leave = Finally(|| RELAYS.with(|relays| relays.set(outer)));
-    flatten_if(outer >= NESTED_LINKS || is_low(), work);
-}
-
-fn flatten_if(is_deep: bool, work: impl FnOnce() + 'static) {
-    let is_looping = is_deep.then(|| DEFERRED.try_with(|list| list.borrow().is_some()));
-    match is_looping {
-        None | Some(Err(_)) => work(),
-        Some(Ok(true)) => {
-            DEFERRED
-                .with(|list| list.borrow_mut().get_or_insert_default().push_back(Box::new(work)));
-        }
-        Some(Ok(false)) => {
-            DEFERRED.with(|list| list.replace(Some(VecDeque::new())));
-            let _finish = Finally(|| {
-                catch_up();
-                DEFERRED.with(RefCell::take);
-            });
-            work();
-        }
+    if outer > NESTED_LINKS || is_low() {
+        defer_or_loop(work);
+    } else if outer == NESTED_LINKS {
+        begin_loop(work);
+    } else {
+        work();
     }
 }
 
-/// Does the work that [`flatten`] has put off, which this thread may be about to wait for.
+/// Runs a task's own code outside the [`relay`] that has led to it. It may wait, by means that the
+/// pool cannot see, for the chains that it starts, so those must not be put off until it returns.
+pub(crate) fn apart<T>(code: impl FnOnce() -> T) -> T {
+    let outer = RELAYS.with(|relays| relays.replace(0));
+    let _leave = Finally(|| RELAYS.with(|relays| relays.set(outer)));
+    code()
+}
+
+fn defer_or_loop(work: impl FnOnce() + 'static) {
+    if DEFERRED.try_with(|loops| loops.borrow().is_empty()).unwrap_or(true) {
+        return begin_loop(work);
+    }
+    DEFERRED.with(|loops| {
+        loops.borrow_mut().last_mut().expect("one is under way").push_back(Box::new(work));
+    });
+}
+
+fn begin_loop(work: impl FnOnce()) {
+    let has_begun = DEFERRED.try_with(|loops| loops.borrow_mut().push(VecDeque::new())).is_ok();
+    let _finish = has_begun.then(|| {
+        Finally(|| {
+            do_deferred(|loops| loops.last_mut()?.pop_front());
+            DEFERRED.with(|loops| loops.borrow_mut().pop());
+        })
+    });
+    work();
+}
+
+/// Does all the work that has been put off, which this thread may be about to wait for.
 pub(super) fn catch_up() {
-    while let Ok(Some(work)) = DEFERRED.try_with(|list| list.borrow_mut().as_mut()?.pop_front()) {
+    do_deferred(|loops| loops.iter_mut().find_map(VecDeque::pop_front));
+}
+
+fn do_deferred(next: impl Fn(&mut [VecDeque<Work>]) -> Option<Work>) {
+    while let Ok(Some(work)) = DEFERRED.try_with(|loops| next(&mut loops.borrow_mut())) {
         contain(work);
     }
 }

@@ -107,6 +107,24 @@ fn long_chains_of_inline_steps_and_of_callbacks_do_not_overflow() {
 }
 
 #[test]
+fn an_inline_step_far_down_a_chain_sees_its_own_chains_and_callbacks_run() {
+    no_hang(|| {
+        let (inline, (head, mut end)) = (Spawner::inline(), Task::with_handle(|| 0));
+        for _ in 0..20 {
+            end = end.then_submit(&inline, |seen| {
+                let ((head, handle), done) = (Task::with_handle(|| 0), Count::new());
+                let count = done.clone();
+                counting(handle, &[Spawner::inline()], 20).on_complete(move |_| count.add());
+                head.run();
+                seen + done.get()
+            });
+        }
+        head.run();
+        assert_eq!(end.join().unwrap(), 20);
+    });
+}
+
+#[test]
 fn the_first_error_reaches_the_end_as_it_is() {
     no_hang(|| {
         let (pool, drops) = (Busy::new(), Count::new());

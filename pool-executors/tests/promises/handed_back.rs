@@ -1,9 +1,10 @@
 //! Promise 8: the tasks that `shutdown_now` hands back cannot keep their pool from terminating.
 
+use std::sync::Arc;
 use std::{iter, thread};
 
-use futures_lite::future::block_on;
-use pool_executors::{JoinError, MapError, Spawner, TaskSet, single};
+use futures_lite::future::{block_on, poll_once};
+use pool_executors::{JoinError, MapError, Spawner, Task, TaskHandle, TaskSet, fixed, single};
 
 use crate::kit::*;
 use crate::support::*;
@@ -88,6 +89,70 @@ fn a_task_that_a_worker_waits_for_is_cancelled_and_not_handed_back() {
                 assert_eq!(left.len() as u64 + pool.stats().cancelled, 1);
             }
         }
+    });
+}
+
+#[test]
+fn a_worker_may_begin_to_wait_before_the_task_is_submitted() {
+    /// Calls its second argument as late as it can.
+    type Wait = fn(TaskHandle<()>, Box<dyn FnOnce()>) -> Result<(), JoinError>;
+    let waits: [Wait; 3] = [
+        |handle, arrive| {
+            arrive();
+            handle.join()
+        },
+        |mut handle, arrive| {
+            assert!(block_on(poll_once(&mut handle)).is_none());
+            arrive();
+            block_on(handle)
+        },
+        |handle, arrive| {
+            let mut set = TaskSet::from_iter([handle]);
+            assert!(!set.wait_timeout(BRIEF));
+            arrive();
+            set.next().unwrap().1
+        },
+    ];
+    no_hang(move || {
+        for wait in waits {
+            let (pool, waiting) = (single().inline_joins(false).build().unwrap(), Gate::new());
+            let ((child, handle), arrive) = (Task::with_handle(|| ()), waiting.meeting(1));
+            let parent = pool.submit(move || wait(handle, Box::new(arrive))).unwrap();
+            waiting.await_arrivals(1);
+            assert!(!parent.wait_timeout(BRIEF));
+            pool.execute_task(child).unwrap();
+            let _kept = pool.shutdown_now();
+            assert!(pool.await_termination(PATIENCE));
+            assert!(matches!(parent.join().unwrap(), Err(JoinError::Cancelled)));
+        }
+    });
+}
+
+#[test]
+fn one_worker_goes_on_waiting_when_another_has_given_up() {
+    no_hang(|| {
+        let (pool, gate) = (fixed(2).build().unwrap(), Gate::new());
+        let (child, handle) = Task::with_handle(|| ());
+        let (handle, start) = (Arc::new(handle), Gate::new());
+        let wait = |timeout, then: Box<dyn Fn() + Send>| {
+            let (handle, start) = (handle.clone(), start.task());
+            pool.submit(move || {
+                start();
+                let has_ended = handle.wait_timeout(timeout);
+                then();
+                has_ended
+            })
+        };
+        let patient = wait(8 * PATIENCE, Box::new(|| ())).unwrap();
+        let hasty = wait(BRIEF, Box::new(waits_at(&gate))).unwrap();
+        start.await_arrivals(2);
+        pool.execute_task(child).unwrap();
+        start.open();
+        gate.await_arrivals(1);
+        let _kept = pool.shutdown_now();
+        gate.open();
+        assert!(pool.await_termination(PATIENCE));
+        assert_eq!((patient.join().unwrap(), hasty.join().unwrap()), (true, false));
     });
 }
 

@@ -34,6 +34,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
                 self.skip(task, JoinError::Cancelled);
             }
             backlog.iter().for_each(Task::skip_if_scoped);
+            backlog.iter().filter_map(Task::job).for_each(|job| job.announce_hand_back());
             backlog
         })
     }

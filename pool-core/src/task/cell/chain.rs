@@ -8,7 +8,7 @@ use std::task::Waker;
 
 use super::{Header, Job};
 use crate::context::{self, PoolId};
-use crate::task::{JoinError, owner};
+use crate::task::owner;
 use crate::util::memory::Counted;
 
 /// What a step's cell knows of its making, until it settles.
@@ -48,9 +48,7 @@ impl dyn Job {
 
     pub(super) fn mark_chain_needed(&self) {
         self.for_our_part_of_chain(|job| {
-            if job.header().state.set_needed_by_worker() {
-                job.skip(JoinError::Cancelled);
-            }
+            job.set_needed_by_worker();
             true
         });
     }

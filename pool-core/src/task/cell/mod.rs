@@ -152,18 +152,38 @@ impl dyn Job {
         }
     }
 
-    /// Notes that the calling thread waits for the task, and says whether it is a worker of the
-    /// task's pool. That pool cannot terminate before the wait ends, so for `shutdown_now` to hand
-    /// the task back would be a deadlock: it is cancelled instead.
+    /// Notes that the calling thread waits for the task. If it is a worker of the task's pool, that
+    /// pool cannot terminate before the wait ends. So for `shutdown_now` to hand the task back would
+    /// be a deadlock: it is cancelled instead.
     #[inline]
-    pub(crate) fn mark_needed(&self) -> bool {
+    pub(crate) fn mark_needed(&self) {
+        // Unlike `wait`, the caller cannot look again when the task has come to a pool.
+        let may_come = context::worker_index().is_some() && self.header().destination().is_none();
         self.mark_chain_needed();
-        let pool = context::worker_index().and_then(|_| self.header().state().pool());
-        let is_ours = pool.is_some() && owner::with_current(|current| current.id()) == pool;
-        if is_ours && self.header().state.set_needed_by_worker() {
+        if may_come || self.is_ours() {
+            self.set_needed_by_worker();
+        }
+    }
+
+    fn set_needed_by_worker(&self) {
+        if self.header().state.set_needed_by_worker() {
             self.skip(JoinError::Cancelled);
         }
-        is_ours
+    }
+
+    /// Whether the calling thread is a worker of the task's pool.
+    #[inline]
+    fn is_ours(&self) -> bool {
+        let pool = context::worker_index().and_then(|_| self.header().state().pool());
+        pool.is_some() && owner::with_current(|current| current.id()) == pool
+    }
+
+    /// For a worker whose mark is missing: it began to wait before the task came to its pool, or
+    /// another has stopped waiting and cleared it.
+    pub(crate) fn announce_hand_back(&self) {
+        if self.header().state().is_watched() {
+            self.header().wake_watchers();
+        }
     }
 
     /// Blocks until the task settles, and then returns true, or until the deadline or `interrupted`
@@ -174,11 +194,18 @@ impl dyn Job {
         mut interrupted: impl FnMut(&Arc<Parker>) -> bool,
     ) -> bool {
         let header = self.header();
-        let _needed = self.mark_needed().then(|| Finally(|| header.state.clear_needed_by_worker()));
+        self.mark_chain_needed();
+        let _needed = self.is_ours().then(|| {
+            self.set_needed_by_worker();
+            Finally(|| header.state.clear_needed_by_worker())
+        });
         let mut wait = |deadline| {
             let mut watch = None;
             block_on(deadline, |parker| {
                 watch.get_or_insert_with(|| header.watch(parker));
+                if header.state().is_handed_back() && self.is_ours() {
+                    self.skip(JoinError::Cancelled);
+                }
                 (header.state().is_settled() || interrupted(parker)).then_some(())
             })
         };
@@ -202,7 +229,7 @@ impl Ticket {
             dispose(self.0.header().take_info());
         }
         match stack::nest() {
-            Some(_nested) => claim.run(|_| ()).end_series().settle(),
+            Some(_nested) => stack::apart(|| claim.run(|_| ())).end_series().settle(),
             None => claim.fail(JoinError::stack_limit()).settle(),
         }
         if let Some(panic) = state.is_plain().then(|| self.0.clear()).flatten() {

@@ -261,6 +261,10 @@ impl Snapshot {
         self.has(PLAIN)
     }
 
+    pub(super) fn is_handed_back(self) -> bool {
+        self.has(HANDED_BACK)
+    }
+
     /// One that has been handed back is out of its pool's sight, and does not.
     #[inline]
     pub(super) fn can_expire(self) -> bool {
