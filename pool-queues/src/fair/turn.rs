@@ -16,7 +16,7 @@ impl Turn {
     #[inline]
     pub(super) fn new(usage: Usage, has_backlog: bool, ticket: u64) -> Self {
         let rank = (usage >> IGNORED_BITS) << 1 | u128::from(has_backlog);
-        Self(rank << TICKET_BITS | u128::from(ticket) % (1 << TICKET_BITS))
+        Self((rank << TICKET_BITS) | (u128::from(ticket) % (1 << TICKET_BITS)))
     }
 
     #[inline]

@@ -53,7 +53,7 @@ impl List {
 
     /// The oldest member that the end of the scope has not come to.
     fn next_to_run(&mut self) -> Option<Counted<dyn Job>> {
-        self.awaited.pop_if(|job| is_over(job)).map(dispose);
+        dispose(self.awaited.pop_if(|job| is_over(job)));
         self.jobs.pop_front().inspect(|job| self.awaited.push(job.clone()))
     }
 
@@ -117,7 +117,10 @@ impl Members {
         let with_policy = list.with_policy.clone();
         drop(list);
         // In this order, so that a worker that stops early finds no other member to start.
-        with_policy.into_iter().inspect(|job| job.ask_to_stop()).for_each(dispose);
+        for job in with_policy {
+            job.ask_to_stop();
+            dispose(job);
+        }
         unstarted.into_iter().chain(started).for_each(cancel);
     }
 
