@@ -144,8 +144,11 @@ fn every_item_after_cancel_all_says_so() {
     let pool = Busy::new();
     let fates: Vec<_> = lending(3, |lender| {
         pool.scope(|scope| {
-            let items =
-                (0..3).inspect(|&n| (n == 1).then(|| scope.cancel_all()).unwrap_or_default());
+            let items = (0..3).inspect(|&n| {
+                if n == 1 {
+                    scope.cancel_all();
+                }
+            });
             scope.map(items.map(|_| Loan(lender)), drop).map(fate_of_item).collect()
         })
     });

@@ -60,7 +60,7 @@ fn a_pool_in_a_thread_local_ends_with_its_thread() {
             let pool = fixed(2).hooks(Watchdog::new(PATIENCE, |_| ())).build().unwrap();
             let (terminated, ran) = (pool.terminated(), Count::new());
             for ran in vec![ran.clone(); tasks] {
-                pool.execute(move || _ = ran.add()).unwrap();
+                pool.execute(move || ran.add()).unwrap();
             }
             // The closure owns it, and is dropped there.
             thread::spawn(|| on_thread_exit(move || _ = pool.state())).join().unwrap();

@@ -25,7 +25,9 @@ const TICK: Duration = Duration::from_millis(100);
 /// What keeps a pool alive, and the way into it.
 type Started = (Box<dyn Send>, Submit);
 
-const POOLS: [(&str, fn() -> Started); 3] = [
+type Start = fn() -> Started;
+
+const POOLS: [(&str, Start); 3] = [
     ("adaptive", || ours(adaptive(MAX).boxed().build().unwrap())),
     ("elastic", || ours(elastic(MAX).boxed().build().unwrap())),
     ("tokio", tokio),
