@@ -12,7 +12,7 @@ use crate::task::{JoinError, Task, TaskHandle};
 /// runtime, and yields the task's handle.
 ///
 /// Nothing is submitted until it is polled. Waiters are served in order of arrival (promise 12).
-/// Dropping it before it is ready drops the task, which counts as cancelled. A task that expires
+/// Dropping it while it waits drops the task, which counts as cancelled. A task that expires
 /// meanwhile ends the wait, with a handle that says so. It fails for the reasons that waiting cannot
 /// cure, such as shutdown.
 ///
