@@ -57,6 +57,7 @@ fn a_long_chain_across_two_bounded_pools_holds_no_worker() {
 }
 
 #[test]
+#[cfg_attr(pool_sanitizer, ignore = "a sanitizer pads locals, and moves them off the stack")]
 fn a_long_chain_takes_no_stack_however_it_ends() {
     type Ending = fn(Task, TaskHandle<()>);
     let endings: [Ending; 4] = [

@@ -192,6 +192,7 @@ fn a_client_that_goes_away_stops_the_fan_out_of_its_task() {
 }
 
 #[test]
+#[cfg_attr(pool_sanitizer, ignore = "a sanitizer pads locals, and moves them off the stack")]
 fn cancelling_passes_down_through_nested_scopes_on_a_small_stack() {
     fn nest(pool: &Spawner, depth: usize, bottom: &Gate) {
         if depth == 0 {
