@@ -24,7 +24,7 @@ impl Lines {
         value
     }
 
-    fn push(&self, location: &Location<'static>) {
+    fn push(&self, location: &'static Location<'static>) {
         self.0.push((location.file(), location.line()));
     }
 }

@@ -31,9 +31,10 @@ fn assert_refused_by_the_system(refused: &Rejected) {
 
 #[test]
 fn a_stack_that_cannot_be_mapped_hands_the_task_back() {
+    const NEARLY_ALL_ADDRESSES: usize = usize::MAX - (1 << 20);
     no_hang(|| {
-        let pool =
-            single().thread_factory(|thread, run| thread.stack_size(usize::MAX / 2).spawn(run));
+        let pool = single()
+            .thread_factory(|thread, run| thread.stack_size(NEARLY_ALL_ADDRESSES).spawn(run));
         let (pool, ran) = (pool.build().unwrap(), Count::new());
         let refused = pool.execute(ran.task()).unwrap_err();
         assert_refused_by_the_system(&refused);

@@ -84,7 +84,7 @@ fn a_larger_closure_is_stored_in_recycled_memory() {
 
 #[test]
 fn a_huge_closure_allocates_once() {
-    assert_steady_state(NoHooks, 1, |pool| pool.execute(closure_of::<100>()).unwrap());
+    assert_steady_state(NoHooks, 1, |pool| pool.execute(closure_of::<200>()).unwrap());
 }
 
 #[test]

@@ -30,7 +30,7 @@ fn a_queued_small_task_takes_about_64_bytes() {
             (0..BURST).for_each(|number| pool.execute(move || _ = number).unwrap());
             let each = (mem::take(&mut taken) + heap.growth()) / BURST;
             println!("{each} bytes for each queued task");
-            assert!((48..=68).contains(&each), "{each} bytes");
+            assert!((size_of::<Task>()..=68).contains(&each), "{each} bytes");
             gate.open();
         }
     });
