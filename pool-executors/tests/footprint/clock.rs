@@ -1,6 +1,4 @@
 //! Clock reads, counted by standing in for the C library's `clock_gettime`.
-// With 32 bits, `Instant` calls another function.
-#![cfg(target_pointer_width = "64")]
 #![allow(unsafe_code)]
 
 use std::cell::Cell;

@@ -6,7 +6,8 @@ mod meter;
 mod support;
 
 mod allocations;
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
+// With 32 bits, `Instant` calls another function than the one that this counts.
+#[cfg(all(target_os = "linux", target_env = "gnu", target_pointer_width = "64"))]
 mod clock;
 mod flat_memory;
 #[cfg(target_os = "linux")]
