@@ -91,6 +91,7 @@ fn when_the_waits_end_the_core_size_holds_and_the_spare_threads_retire_under_a_b
 
             pool.set_keep_alive(BRIEF).unwrap();
             await_size(&pool.spawner(), 2);
+            held.await_arrivals(2);
             assert_eq!(held.arrivals(), 2);
             held.open();
         }
