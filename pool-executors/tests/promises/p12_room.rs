@@ -7,7 +7,7 @@ use std::thread;
 use futures_lite::future::block_on;
 use pool_executors::{
     ArrayQueue, Block, BlockingQueue, KeyedQueue, LinkedQueue, RejectReason, Spawner, SubmitAsync,
-    Task, cached, fixed, single,
+    SynchronousQueue, Task, cached, fixed, single,
 };
 
 use crate::kit::*;
@@ -65,26 +65,57 @@ fn a_future_keeps_its_place_however_often_it_is_polled() {
     });
 }
 
+/// Each newcomer submits the next. That keeps the worker busy, so there is never room for all.
+fn relay(pool: Spawner, admitted: Count, overtakers: Count) {
+    let next_pool = pool.clone();
+    _ = pool.try_execute(move || {
+        if admitted.get() == 0 {
+            overtakers.task()();
+            relay(next_pool, admitted, overtakers);
+        }
+    });
+}
+
 #[test]
-fn newcomers_cannot_go_on_overtaking_a_waiter() {
+fn newcomers_cannot_go_on_taking_the_slot_that_a_waiter_needs() {
     no_hang(|| {
-        for queue in saturable_queues(1) {
+        for queue in bounded_queues(1) {
             let pool = fixed_on(queue, 1).policy(Block::forever()).build().unwrap();
-            let (full, admitted) = (saturate(&pool.spawner()), Count::new());
+            let (busy, admitted, overtakers) =
+                (occupy(&pool.spawner(), 1), Count::new(), Count::new());
+            let (spawner, seen, counted) = (pool.spawner(), admitted.clone(), overtakers.clone());
+            pool.execute(move || relay(spawner, seen, counted)).unwrap();
             thread::scope(|threads| {
                 threads.spawn(|| pool.execute(admitted.task()).unwrap());
                 await_waiters(&pool.spawner(), 1);
                 thread::sleep(2 * BRIEF);
-                drop(full);
-                let mut overtakers = 0;
-                while pool.stats().waiting_submitters > 0 {
-                    let seen = admitted.clone();
-                    let newcomer = pool.try_submit(move || seen.get() == 0);
-                    overtakers += newcomer.map_or(0, |it| u32::from(it.join().unwrap()));
-                }
-                assert!(overtakers <= 2, "{overtakers}");
+                drop(busy);
             });
+            pool.close();
+            assert!(overtakers.get() <= 2, "{}", overtakers.get());
         }
+    });
+}
+
+#[test]
+fn newcomers_cannot_go_on_taking_the_worker_that_a_waiter_needs() {
+    no_hang(|| {
+        let pool = fixed(1).queue(SynchronousQueue::new()).policy(Block::forever());
+        let pool = pool.build().unwrap();
+        let (busy, admitted) = (occupy(&pool.spawner(), 1), Count::new());
+        thread::scope(|threads| {
+            threads.spawn(|| pool.execute(admitted.task()).unwrap());
+            await_waiters(&pool.spawner(), 1);
+            thread::sleep(2 * BRIEF);
+            drop(busy);
+            let mut overtakers = 0;
+            while pool.stats().waiting_submitters > 0 {
+                let seen = admitted.clone();
+                let newcomer = pool.try_submit(move || seen.get() == 0);
+                overtakers += newcomer.map_or(0, |it| u32::from(it.join().unwrap()));
+            }
+            assert!(overtakers <= 2, "{overtakers}");
+        });
     });
 }
 
