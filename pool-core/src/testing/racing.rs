@@ -56,6 +56,11 @@ pub(super) fn survives_traffic(subject: Subject) {
     let room = subject.room_for(MOST_TASKS);
     // An offer first claims a free slot, so no refusal can be right.
     let free = AtomicUsize::new(room);
+    let offer = || {
+        if free.fetch_update(SeqCst, SeqCst, |free| free.checked_sub(1)).is_ok() {
+            subject.store(ledger.task());
+        }
+    };
     race(THREADS, |index| {
         let is_worker = index % 2 == 0;
         if is_worker {
@@ -64,14 +69,14 @@ pub(super) fn survives_traffic(subject: Subject) {
         for step in 0..MOST_TASKS {
             // Runs of offers and of polls, of a different length on each thread.
             if step / (index + 1) % 2 == 0 {
-                if free.fetch_update(SeqCst, SeqCst, |free| free.checked_sub(1)).is_ok() {
-                    subject.store(ledger.task());
-                }
+                offer();
             } else if let Some(task) = queue.poll() {
                 subject.finish(task);
                 free.fetch_add(1, SeqCst);
             }
         }
+        // Left for the others, since threads that fall into step each poll only their own tasks.
+        offer();
         if is_worker {
             queue.detach_worker();
         }
