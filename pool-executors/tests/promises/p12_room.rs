@@ -70,7 +70,7 @@ fn relay(pool: Spawner, admitted: Count, overtakers: Count) {
     let next_pool = pool.clone();
     _ = pool.try_execute(move || {
         if admitted.get() == 0 {
-            overtakers.task()();
+            overtakers.add();
             relay(next_pool, admitted, overtakers);
         }
     });
