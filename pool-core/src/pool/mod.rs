@@ -31,7 +31,7 @@ pub(crate) use kernel::{Factory, Group, Host, Limits, Threads};
 use crate::background::{Background, BackgroundThreads};
 use crate::config::Growth;
 use crate::parts::{BlockingQueue, Hooks, PoolView, Reject};
-use crate::task::owner::{self, Registration};
+use crate::task::owner::Registration;
 use crate::task::{Family, PoolId};
 use crate::util::time_source::TimeSource;
 use crate::util::unwind::contain;
@@ -138,8 +138,9 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
         &self.background
     }
 
+    #[inline]
     fn waiting(&self) -> &'static Waiting {
-        owner::waiting(self.id())
+        self.registration.waiting()
     }
 
     pub(crate) fn name(&self) -> &str {

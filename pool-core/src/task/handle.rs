@@ -236,8 +236,7 @@ impl<T> TaskHandle<T> {
     #[inline]
     fn take_result(&mut self) -> Result<T, JoinError> {
         self.on_drop = OnDrop::Nothing;
-        let result = self.cell.take_result();
-        result.expect("the task's result has been taken already")
+        self.cell.take_result()
     }
 }
 

@@ -69,9 +69,9 @@ impl Default for Options {
 }
 
 impl Options {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn is_empty(&self) -> bool {
-        matches!(self.0.get(), Content::Number(0))
+        self.0.is_zero()
     }
 
     #[inline]
@@ -136,13 +136,12 @@ impl Options {
 
     #[inline(always)]
     fn get(&self, field: usize) -> Option<i64> {
+        // Most tasks have no options, and an empty word would look like field 0.
+        if self.is_empty() {
+            return None;
+        }
         match self.0.get() {
-            Content::Number(word) => {
-                // An empty word looks like field 0, so rule that out. `field != 0` is known at
-                // compile time, and removes the check for other fields.
-                let is_present = (field != 0 || word != 0) && field_of(word) == field;
-                is_present.then_some(word >> VALUE_SHIFT)
-            }
+            Content::Number(word) => (field_of(word) == field).then_some(word >> VALUE_SHIFT),
             Content::Block(block) => (block.present & 1 << field != 0).then(|| block.values[field]),
         }
     }

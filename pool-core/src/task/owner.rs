@@ -192,16 +192,20 @@ fn vacate(pool: PoolId) {
 }
 
 /// A pool's entry in the table.
-pub(crate) struct Registration(PoolId);
+pub(crate) struct Registration {
+    id: PoolId,
+    slot: &'static Slot,
+}
 
 impl Registration {
     pub(crate) fn new(owner: Weak<dyn Owner>) -> Self {
         // The first use of each of these allocates, which no submission should (promise 10).
         let _ = (TaskInfo::short_hash_of(()), time::epoch());
         let id = take_vacancy();
-        if let Ok(mut entry) = slot(id).owner.try_write() {
+        let slot = slot(id);
+        if let Ok(mut entry) = slot.owner.try_write() {
             *entry = Some(owner);
-            return Self(id);
+            return Self { id, slot };
         }
         // A thread is looking for the slot's last pool, or was at a fork and will never finish.
         let other = Self::new(owner);
@@ -211,14 +215,19 @@ impl Registration {
 
     #[inline]
     pub(crate) fn id(&self) -> PoolId {
-        self.0
+        self.id
+    }
+
+    #[inline]
+    pub(crate) fn waiting(&self) -> &'static Waiting {
+        &self.slot.waiting
     }
 }
 
 impl Drop for Registration {
     fn drop(&mut self) {
-        *slot(self.0).owner.write().unwrap_or_else(PoisonError::into_inner) = None;
-        vacate(self.0);
+        *self.slot.owner.write().unwrap_or_else(PoisonError::into_inner) = None;
+        vacate(self.id);
     }
 }
 

@@ -141,13 +141,14 @@ pub(crate) fn can_help() -> bool {
 
 impl dyn Job {
     /// Runs the task on this thread, if its pool allows that now. Never waits.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn help(&self) -> Help {
-        let Some(id) = can_help().then(|| self.pool()).flatten() else { return Help::NotNeeded };
-        if context::pool_id() == Some(id) {
-            context::with_pool(|pool| pool.help(self)).unwrap_or(Help::NotNeeded)
-        } else {
-            self.help_in_other_pool(id)
+        match self.pool() {
+            Some(id) if context::pool_id() == Some(id) => {
+                context::with_pool(|pool| pool.help(self)).unwrap_or(Help::NotNeeded)
+            }
+            Some(id) if can_help() => self.help_in_other_pool(id),
+            _ => Help::NotNeeded,
         }
     }
 

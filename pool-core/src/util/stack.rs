@@ -43,7 +43,7 @@ local! {
 
 /// Whether the caller is in the last quarter of its stack. False on a stack that the system does not
 /// know, such as a coroutine's.
-#[inline]
+#[inline(always)]
 pub(crate) fn is_low() -> bool {
     let (start, length) =
         with_local(&STACK, |stack| stack.reserve.get()).unwrap_or_else(find_reserve);
@@ -62,7 +62,7 @@ fn find_reserve() -> (usize, usize) {
 /// Checks that a task may run inside the calling code, and returns a guard to hold while it runs.
 /// Returns `None` if the stack is low. The outermost task is always allowed, because then it is not
 /// the pool that has used the stack.
-#[inline]
+#[inline(always)]
 pub(crate) fn nest() -> Option<impl Sized> {
     let was_nested = with_local(&STACK, |stack| stack.is_nested.replace(true));
     let leave = Finally(move || with_local(&STACK, |stack| stack.is_nested.set(was_nested)));

@@ -41,7 +41,7 @@ fn drop_payload(payload: Payload) {
 pub(crate) struct Finally<F: FnMut()>(pub(crate) F);
 
 impl<F: FnMut()> Drop for Finally<F> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         (self.0)();
     }

@@ -68,12 +68,11 @@ impl OwnerEnd {
     #[inline]
     pub(crate) fn pop_spent(&self) -> Option<Task> {
         self.with_tasks_out(|| {
-            let newest = self.pop()?;
-            if newest.is_spent() {
-                return Some(newest);
+            let mut newest = self.pop();
+            if let Some(live) = newest.take_if(|task| !task.is_spent()) {
+                self.push(live);
             }
-            self.push(newest);
-            None
+            newest
         })
     }
 

@@ -9,6 +9,7 @@ mod pace;
 
 use std::cell::{Cell, RefCell};
 use std::num::NonZero;
+use std::rc::Rc;
 use std::sync::{Mutex, OnceLock};
 use std::{iter, ptr, thread};
 
@@ -93,7 +94,7 @@ thread_local! {
     /// The queue of the pool in which this thread is a worker, or null. `DEQUE` is the thread's
     /// deque in that queue, if it has one.
     static ATTACHED_TO: Cell<*const WorkStealingQueue> = const { Cell::new(ptr::null()) };
-    static DEQUE: RefCell<Option<OwnerEnd>> = const { RefCell::new(None) };
+    static DEQUE: RefCell<Option<Rc<OwnerEnd>>> = const { RefCell::new(None) };
 }
 
 impl WorkStealingQueue {
@@ -173,27 +174,30 @@ impl WorkStealingQueue {
     }
 }
 
-/// Calls `work` with this thread's deque. The caller must have checked
+/// This thread's deque. The caller must have checked
 /// [`is_on_worker`](WorkStealingQueue::is_on_worker), or the deque may be another queue's.
+///
+/// Returns an `Rc` rather than lend the deque to a closure. A task that passes through a closure is
+/// copied several times, which is a measurable part of a fork and a join.
 #[inline(always)]
-fn with_own_deque<T>(work: impl FnOnce(Option<&OwnerEnd>) -> T) -> T {
+fn own_deque() -> Option<Rc<OwnerEnd>> {
     // Unlike `with` and `get`, `try_with` is marked for inlining.
-    DEQUE.try_with(|own| work(own.borrow().as_ref())).expect("a worker's thread is not ending")
+    DEQUE.try_with(|own| own.borrow().clone()).expect("a worker's thread is not ending")
 }
 
 #[inline(always)]
 fn own_tasks() -> usize {
-    with_own_deque(|own| own.map_or(0, OwnerEnd::len))
+    own_deque().map_or(0, |own| own.len())
 }
 
 impl BlockingQueue for WorkStealingQueue {
     #[inline(always)]
     fn offer(&self, task: Task) -> Result<(), Task> {
         if self.is_on_worker() {
-            with_own_deque(|own| match own {
+            match &own_deque() {
                 Some(own) if own.len() < DEQUE_LIMIT => own.push(task),
                 _ => self.overflow(task),
-            });
+            }
         } else {
             self.outside.push(task);
         }
@@ -212,7 +216,7 @@ impl BlockingQueue for WorkStealingQueue {
                 return Some(old);
             }
         }
-        with_own_deque(|own| own?.pop()).or_else(|| self.steal_as_worker())
+        own_deque().and_then(|own| own.pop()).or_else(|| self.steal_as_worker())
     }
 
     /// Counts the deques before the front, so that a task that a purge is moving is not missed.
@@ -243,14 +247,16 @@ impl BlockingQueue for WorkStealingQueue {
     }
 
     fn purge(&self) -> Vec<Task> {
-        let as_worker = || with_own_deque(|own| own.map(|own| self.purge_as_worker(own)));
-        self.is_on_worker().then(as_worker).flatten().unwrap_or_else(|| self.purge_elsewhere(None))
+        match self.is_on_worker().then(own_deque).flatten() {
+            Some(own) => self.purge_as_worker(&own),
+            None => self.purge_elsewhere(None),
+        }
     }
 
     #[inline]
     fn remove_spent(&self, task: &TaskInfo) -> Option<Task> {
         match self.front.remove_spent(task) {
-            None if self.is_on_worker() => with_own_deque(|own| own?.pop_spent()),
+            None if self.is_on_worker() => own_deque()?.pop_spent(),
             found => found,
         }
     }
@@ -263,13 +269,13 @@ impl BlockingQueue for WorkStealingQueue {
             deques.made += 1;
             Some(deque)
         });
-        DEQUE.set(deque);
+        DEQUE.set(deque.map(Rc::new));
         pace::reset();
         ATTACHED_TO.set(self);
     }
 
     fn detach_worker(&self) {
         ATTACHED_TO.set(ptr::null());
-        lock(&self.deques).spare.extend(DEQUE.take());
+        lock(&self.deques).spare.extend(DEQUE.take().and_then(Rc::into_inner));
     }
 }

@@ -204,7 +204,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Helping<'_, Q, R, H> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn count_completed(&self) {
         self.pool.counters().worker(context::worker_index().unwrap_or(0)).count_completed_nested();
     }

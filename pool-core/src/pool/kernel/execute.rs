@@ -170,7 +170,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
 
     /// Whether a new task should try for a worker before the queue. That is so below the core size.
     /// Under `Growth::ThreadsFirst`, it is so whenever a worker is available or may be started.
-    #[inline]
+    #[inline(always)]
     fn prefers_worker(&self) -> bool {
         let can_have_one = if self.workers.limits().threads_first() {
             self.workers.can_supply(Demand::Task)
@@ -279,7 +279,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
 
 /// Whether `Ledger::arrived` must be called once the task is admitted. That gives the task's expiry
 /// to the clock, and wakes any worker that is already waiting for the task.
-#[inline]
+#[inline(always)]
 fn needs_arrival_notice(task: &Task) -> bool {
-    task.job().is_some_and(|job| task.info().can_expire() || job.is_watched())
+    matches!(task.job(), Some(job) if task.info().can_expire() || job.is_watched())
 }

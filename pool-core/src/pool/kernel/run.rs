@@ -36,7 +36,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
                 self.before_execute(&task.info);
                 let outcome = Outcome::of(catch(|| closure.call()));
                 self.after_execute(&task.info, &outcome);
-                dispose(outcome);
+                outcome.panic.into_iter().for_each(dispose);
                 drop((frame, plain));
                 // The attachments' destructors may block, so they run while the worker still counts
                 // as active.

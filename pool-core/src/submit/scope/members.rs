@@ -59,9 +59,10 @@ impl Roster {
     /// Removes finished members from the front, since most end in order. Checks the whole list only
     /// when it has about doubled.
     fn prune(&mut self) {
-        while self.jobs.front().is_some_and(|job| job.is_over()) {
-            self.jobs.pop_front();
-        }
+        // Count first, and drop afterwards. A worker wrote each of these cells last, and a short loop
+        // lets the processor fetch many of them at once.
+        let finished = self.jobs.iter().take_while(|job| job.is_over()).count();
+        self.jobs.drain(..finished);
         if self.jobs.len() > self.prune_at {
             self.jobs.retain(|job| !job.is_over());
             self.prune_at = usize::MAX;

@@ -311,23 +311,26 @@ impl<'scope, 'env> Scope<'scope, 'env> {
 
     /// Submits the task, and makes its cell a member of the scope, whatever the submission does.
     fn admit(&self, task: impl FnOnce() -> Task, member: SharedJob) -> Result<(), Rejected> {
-        let result = catch(|| {
+        let mut result = Ok(());
+        let caught = catch(|| {
             if self.members.is_cancelled() {
                 // The task is still submitted, so that the pool counts it as cancelled.
                 member.cancel();
             }
-            self.spawner.try_execute_task(task()).or_else(|rejected| {
-                self.members.while_with_policy(&member, || self.spawner.pool().ask_policy(rejected))
-            })
+            if let Err(rejected) = self.spawner.try_execute_task(task()) {
+                let ask_policy = || self.spawner.pool().ask_policy(rejected);
+                result = self.members.while_with_policy(&member, ask_policy);
+            }
         });
-        if let Ok(Err(_)) = result {
+        if result.is_err() {
             // The caller hears of the refusal, so the scope need not report it.
             member.ask_to_stop();
             member.skip(JoinError::Discarded);
         }
         // Added last, so that a worker that is ending the scope finds it admitted and can run it.
         self.members.add(member);
-        result.unwrap_or_else(|payload| panic::resume_unwind(payload))
+        caught.unwrap_or_else(|payload| panic::resume_unwind(payload));
+        result
     }
 }
 

@@ -83,7 +83,7 @@ impl<'a> Claim<'a> {
 
     /// Runs the closure, and then calls `after` with the outcome. While the closure runs,
     /// `current::is_cancelled` reads this task's stop flag.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn run(self, after: impl FnOnce(&Outcome)) -> Ran<'a> {
         let Self(job, claimed) = self;
         let (outcome, performed) = run_as(Some(job.header()), || job.perform(claimed));
@@ -104,7 +104,7 @@ impl<'a> Claim<'a> {
     /// [`run`](Self::run) for a task that runs inside other code, such as a joiner. If too little
     /// stack is left, the closure is dropped instead, and the task counts as having run and
     /// panicked.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn run_nested(self, after: impl FnOnce(&Outcome)) -> Ran<'a> {
         if let Some(_nested) = stack::nest() {
             return self.run(after);

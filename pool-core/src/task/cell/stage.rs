@@ -65,8 +65,8 @@ pub(crate) enum Performed {
 
 /// A cell as its handle sees it.
 pub(crate) trait Joinable<T>: Job {
-    /// `None` if the result has been taken already.
-    fn take_result(&self) -> Option<Result<T, JoinError>>;
+    /// Panics if the result has been taken already.
+    fn take_result(&self) -> Result<T, JoinError>;
 
     /// For `Debug`.
     fn describe_result(&self) -> &'static str;
@@ -98,7 +98,7 @@ impl<W: Work> FutureTask<W> {
 
     /// Stores the result. If nobody will read it, drops it instead, before the task counts as
     /// finished.
-    #[inline]
+    #[inline(always)]
     fn store(&self, result: Stage<W>) -> Vacated {
         // Skip the lock if the handle is gone already. Otherwise check again under the lock, so
         // that either this call or `detach` drops the result.
@@ -196,11 +196,11 @@ unsafe impl<W: Work> Job for FutureTask<W> {
 
 impl<W: Work> Joinable<W::Output> for FutureTask<W> {
     #[inline]
-    fn take_result(&self) -> Option<Result<W::Output, JoinError>> {
+    fn take_result(&self) -> Result<W::Output, JoinError> {
         match self.take() {
-            Stage::Value(value) => Some(Ok(value)),
-            Stage::Error(error) => Some(Err(error)),
-            Stage::Empty => None,
+            Stage::Value(value) => Ok(value),
+            Stage::Error(error) => Err(error),
+            Stage::Empty => panic!("the task's result has been taken already"),
             Stage::Pending(_) => unreachable!("a settled task has no closure"),
         }
     }

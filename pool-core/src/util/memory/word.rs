@@ -63,6 +63,12 @@ impl<T> Word<T> {
         Self(Bits { low, high: [0; HIGH_PARTS] }, PhantomData)
     }
 
+    /// Whether the word holds the number zero. A block's word has its tag set, so it is never zero.
+    #[inline(always)]
+    pub(crate) fn is_zero(&self) -> bool {
+        self.0.to_number() == 0
+    }
+
     #[inline]
     pub(crate) fn get(&self) -> Content<'_, T> {
         match self.owned() {

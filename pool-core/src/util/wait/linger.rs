@@ -117,7 +117,8 @@ impl Linger<'_> {
             match step {
                 Step::Sleep => return false,
                 Step::Spin => {
-                    let has_paid = spin(mem::take(&mut head_start), is_over);
+                    pause(mem::take(&mut head_start));
+                    let has_paid = spin(is_over);
                     if now.spin_may_pay && now.last_step.is_none() {
                         self.role.remember(|history| history.spins.end(has_paid));
                     }
@@ -149,7 +150,7 @@ impl Linger<'_> {
             (self.pool.cores.load(Relaxed) as usize, HAS_OWN_CORE.with(Cell::get));
         let may_yield = self.pool.guard().allows_yield(time);
         // A yield gives the other side its head start for free, so a shared core is not spun on for that.
-        let wants_trial = !may_yield || !has_own_core && self.role.head_start() < SPIN_PAUSES;
+        let wants_trial = !may_yield || !has_own_core && self.role.head_start() < SHORT_WAIT;
         Situation {
             last_step: None,
             time_left: self
@@ -193,16 +194,17 @@ impl Role {
         }
     }
 
-    /// In pauses. It is less than the other side needs to fill or to empty the queue.
-    fn head_start(self) -> u32 {
-        match self {
+    /// How long to let the other side work before the first look at the queue. It is less than that
+    /// side needs to fill or to empty the queue.
+    fn head_start(self) -> Duration {
+        let nanos = match self {
             Self::Worker { is_awaited: false, streak, .. } => {
-                streak.saturating_sub(1).saturating_mul(16)
+                u64::from(streak.saturating_sub(1)) * 500
             }
-            Self::Submitter { slots } => u32::try_from(slots / 2).unwrap_or(u32::MAX),
+            Self::Submitter { slots } => (slots as u64).saturating_mul(16),
             Self::Worker { .. } | Self::Joiner => 0,
-        }
-        .min(HEAD_START)
+        };
+        Duration::from_nanos(nanos).min(HEAD_START)
     }
 
     fn remember<T>(self, change: impl FnOnce(&mut History) -> T) -> T {
@@ -220,10 +222,20 @@ impl Role {
     }
 }
 
+/// Spins for `length` without touching shared memory. It goes by the clock, because the length of a
+/// pause instruction differs between processors.
+fn pause(length: Duration) {
+    if !length.is_zero() {
+        let end = clock() + length;
+        while clock() < end {
+            hint::spin_loop();
+        }
+    }
+}
+
 /// Looks often at first, and then less often, since each look takes a cache line from the other side.
-fn spin(head_start: u32, is_over: &mut dyn FnMut() -> bool) -> bool {
+fn spin(is_over: &mut dyn FnMut() -> bool) -> bool {
     let (mut pauses, mut total) = (1, 0);
-    (0..head_start).for_each(|_| hint::spin_loop());
     while total < SPIN_PAUSES {
         (0..pauses).for_each(|_| hint::spin_loop());
         if is_over() {

@@ -37,9 +37,9 @@ pub(super) const SHORT_WAIT: Duration = Duration::from_micros(4);
 
 /// The length of one spin, in the processor's pause instructions: 4 µs at 32 ns each.
 pub(super) const SPIN_PAUSES: u32 = 128;
-/// A thread at the heels of a stream takes each cache line from under the other side. So it first
-/// lets that side get ahead, by up to this many pauses.
-pub(super) const HEAD_START: u32 = 384;
+/// A thread that follows a stream of tasks closely takes each cache line away from the thread that
+/// is still writing it. So it first lets that thread get ahead, by up to this time.
+pub(super) const HEAD_START: Duration = Duration::from_micros(12);
 
 /// A yield that returns within this time has let no other thread run.
 pub(super) const QUICK_YIELD: Duration = Duration::from_nanos(1_500);

@@ -51,9 +51,10 @@ impl Limits {
     }
 
     /// Whether a pool of this many workers, some of them blocked, may start another (promise 1).
-    #[inline]
+    #[inline(always)]
     pub(super) fn may_grow(&self, workers: usize, blocked: usize, demand: Demand) -> bool {
-        self.growth_left(workers, blocked, demand) > 0
+        // The first test only saves time. Every submission asks, and most pools are at their maximum.
+        workers < self.sizes().max && self.growth_left(workers, blocked, demand) > 0
     }
 
     /// How many more workers such a pool may start.

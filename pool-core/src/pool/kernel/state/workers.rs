@@ -120,7 +120,7 @@ impl Workers {
     }
 
     /// Whether the pool may start another worker. Without the main lock, the answer is only a hint.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn may_grow(&self, demand: Demand) -> bool {
         let ctl = self.ctl.load();
         self.limits.may_grow(ctl.workers(), ctl.blocked(), demand)
