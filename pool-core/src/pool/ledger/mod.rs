@@ -219,9 +219,11 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Ledger<'_, Q, R, H> {
         let queued = gate.offers().wrapping_sub(left).cast_signed().max(0) as usize;
         // `queued` is too high if tasks passed through the queue between those reads, or if a
         // faulty queue has lost some. So cap it at the queue's length plus the number of workers
-        // that may be taking a task right now.
+        // that may be taking a task right now. Read the length first: a worker that has taken a task
+        // by then is still awake when the idle workers are counted.
+        let length = queue.len();
         let being_taken = workers.count().saturating_sub(workers.idle().available + stats.active);
         let spawn_failures = stats.spawn_failures + background.failures();
-        Stats { queued: queued.min(queue.len() + being_taken), spawn_failures, ..stats }
+        Stats { queued: queued.min(length + being_taken), spawn_failures, ..stats }
     }
 }
