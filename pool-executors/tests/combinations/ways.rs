@@ -62,7 +62,7 @@ pub(crate) fn submit(world: &Arc<World>, batch: &Batch) {
         Way::SubmitAsync => submitter.with_handles(|index| submitter.submit_async(index)),
         Way::Chain(route) => submitter.with_handles(|index| submitter.chain(index, route)),
         Way::ScopeExecute => submitter.scope_execute(),
-        Way::ScopeSubmit => main.scope(|scope| submitter.scope_submit(scope)),
+        Way::ScopeSubmit => model.scope_ended(&main.scope(|scope| submitter.scope_submit(scope))),
         Way::Map => submitter.map(),
         Way::InvokeAll => submitter.invoke_all(),
         Way::InvokeAny => submitter.invoke_any(),
@@ -164,6 +164,7 @@ impl Submitter<'_> {
                 }
             });
         }));
+        self.model.scope_ended(&accepted);
         let alive = accepted.iter().find(|&&id| !self.model.is_dropped(id));
         check!(alive.is_none(), "scope: it ended before task {alive:?}");
         match accepted.iter().find(|&&id| !self.model.has_started(id)) {
@@ -172,13 +173,15 @@ impl Submitter<'_> {
         }
     }
 
-    fn scope_submit<'scope>(&self, scope: &'scope Scope<'scope, '_>) {
+    /// Gives the members that were accepted.
+    fn scope_submit<'scope>(&self, scope: &'scope Scope<'scope, '_>) -> Vec<Id> {
         let submit = |index| {
             let (probe, own) = self.probe_with_options(index, Role::Main);
             let (id, task) = (probe.id, task_with!(scope, own));
             Some((id, self.model.submitted(id, task.submit(|| probe.run()))?))
         };
         let mut handles = Vec::from_iter((0..self.batch.tasks).filter_map(submit));
+        let accepted = Vec::from_iter(handles.iter().map(|&(id, _)| id));
         match self.batch.wait {
             Wait::None | Wait::Callback => handles.clear(),
             Wait::JoinBackwards => handles.reverse(),
@@ -190,6 +193,7 @@ impl Submitter<'_> {
             }
             self.model.joined(id, handle.join());
         }
+        accepted
     }
 
     fn map(&self) {

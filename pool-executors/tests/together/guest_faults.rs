@@ -12,7 +12,8 @@ use std::task::{Context, RawWaker, RawWakerVTable, Waker};
 use std::thread::{self, JoinHandle};
 
 use pool_executors::{
-    ArrayQueue, Block, Growth, KeyedQueue, Spawner, SynchronousQueue, Task, fixed, single,
+    ArrayQueue, Block, Growth, JoinError, KeyedQueue, Spawner, SynchronousQueue, Task, fixed,
+    single,
 };
 use pool_test_support::*;
 
@@ -31,6 +32,31 @@ fn a_guest_whose_two_workers_wait_on_one_thread_runs_the_task_in_their_way() {
         guest.task().key("c").execute(|| ()).unwrap();
         gate.open();
         assert_eq!(parents.map(|parent| parent.join().unwrap()), [7, 7]);
+    });
+}
+
+#[test]
+fn a_task_that_runs_inside_a_wait_is_told_that_it_cannot_have_the_waiting_tasks_key() {
+    no_hang(|| {
+        let (host, ran) = (fixed(1).build().unwrap(), Count::new());
+        let guest = fixed(2).queue(KeyedQueue::unbounded()).run_on(host.spawner()).build().unwrap();
+        let (own, joined, scoped) = (guest.spawner(), ran.task(), ran.task());
+        let in_the_way = move || {
+            let join = own.task().key("held").submit(joined).unwrap().join();
+            assert!(matches!(join, Err(JoinError::WouldDeadlock)), "{join:?}");
+            own.scope(|scope| scope.task().key("held").execute(scoped).unwrap());
+        };
+        let own = guest.spawner();
+        let holder = guest.task().key("held").submit(move || {
+            let in_the_way = own.task().key("c").submit(in_the_way).unwrap();
+            (join_keyed_child(own)(), in_the_way.join())
+        });
+
+        let (child, in_the_way) = holder.unwrap().join().unwrap();
+        let panic = in_the_way.unwrap_err().to_string();
+        assert!(panic.contains("a task of this scope never ran"), "{panic}");
+        guest.close();
+        assert_eq!((child, ran.get()), (7, 1));
     });
 }
 

@@ -20,6 +20,8 @@ pub(crate) enum Excuse {
     Cancelled,
     /// It was given up, perhaps before any pool had seen it.
     Withdrawn,
+    /// Its scope dropped it, because a task further down on the scope's thread holds its key.
+    Deadlocked,
 }
 
 /// What submitters report.
@@ -80,6 +82,17 @@ impl Model {
         let pool = self.lock().records[id].plan.pool;
         if self.may_be_shut_out(pool) {
             self.excuse(id, Excuse::Withdrawn);
+        }
+    }
+
+    /// To be called on the thread that has just ended a scope, with the scope's members. A scope
+    /// cannot leave a member in the queue, so it drops one whose join gives `WouldDeadlock`.
+    pub(crate) fn scope_ended(&self, members: &[Id]) {
+        let mut state = self.lock();
+        for &id in members {
+            if self.explains(&state, &state.records[id], &JoinError::WouldDeadlock) {
+                state.records[id].excuse.get_or_insert(Excuse::Deadlocked);
+            }
         }
     }
 
