@@ -75,7 +75,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Helping<'_, Q, R, H> {
 
     /// [`help`](Self::help) for a worker of this pool that is running a guest's task.
     pub(in crate::pool) fn help_from_guest(&self, job: &(dyn Job + 'static)) -> Help {
-        self.or_next_in_queue(self.help(job))
+        self.or_next_in_queue(self.check_and_help(job))
     }
 
     /// If `help` is `NotYet`, runs the next task in this pool's queue, because the awaited task may

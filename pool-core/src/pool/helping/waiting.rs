@@ -171,7 +171,8 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Helping<'_, Q, R, H> {
         if waits.asleep.len() + pool.workers.idle().available < pool.workers.count() {
             return None;
         }
-        let (version, asleep) = (waits.version, waits.asleep.values().cloned().collect::<Vec<_>>());
+        let asleep = Vec::from_iter(waits.asleep.iter().map(|(_, sleeper)| sleeper.clone()));
+        let version = waits.version;
         drop(waits);
         // Not stuck if a listener has been notified since it last tried: it is about to try again.
         let notices = self.notices().count();

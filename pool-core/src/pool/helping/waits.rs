@@ -19,8 +19,8 @@ use crate::util::unwind::{Finally, dispose};
 pub(super) struct Waits {
     begun: u64,
     all: BTreeMap<u64, Wait>,
-    /// One entry for each worker whose thread sleeps in an untimed wait.
-    pub(super) asleep: BTreeMap<u64, Asleep>,
+    /// One entry for each worker whose thread sleeps in an untimed wait, with its number.
+    pub(super) asleep: Vec<(u64, Asleep)>,
     /// Counts the changes to `asleep`.
     pub(super) version: u64,
 }
@@ -74,13 +74,13 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Helping<'_, Q, R, H> {
         let mut waits = self.state.waits.lock();
         waits.version += 1;
         let number = waits.version;
-        waits.asleep.insert(number, sleeper);
+        waits.asleep.push((number, sleeper));
         number
     }
 
     pub(in crate::pool) fn remove_sleeper(&self, number: u64) {
         let mut waits = self.state.waits.lock();
-        waits.asleep.remove(&number);
+        waits.asleep.retain(|&(other, _)| other != number);
         waits.version += 1;
     }
 

@@ -14,7 +14,6 @@
 //! Between two turns a worker stays in the pool's count, as a searcher. So the pool's size limits
 //! and task order still hold, and submitters do not have to wake that worker.
 
-use std::collections::BTreeMap;
 use std::io;
 use std::sync::{Arc, Weak};
 use std::task::{Wake, Waker};
@@ -56,16 +55,16 @@ pub(in crate::pool) struct Guest {
 struct SentWorkers {
     /// The number given to the latest launch.
     sent: u64,
-    /// The host's task and the launch for each worker, by launch number. An entry stays until the
-    /// launch is dropped.
-    all: BTreeMap<u64, (SharedJob, Weak<dyn SentWorker>)>,
+    /// The launch's number, the host's task and the launch for each worker, oldest first. An entry
+    /// stays until the launch is dropped.
+    all: Vec<(u64, SharedJob, Weak<dyn SentWorker>)>,
     /// The key of this pool's waker in its host's list of guests.
     guest_number: Option<u64>,
 }
 
 impl Guest {
     pub(in crate::pool) fn new(host: Host) -> Box<Self> {
-        let workers = SentWorkers { sent: 0, all: BTreeMap::new(), guest_number: None };
+        let workers = SentWorkers { sent: 0, all: Vec::new(), guest_number: None };
         Box::new(Self { host, workers: Mutex::new(workers) })
     }
 
@@ -76,7 +75,7 @@ impl Guest {
     }
 
     pub(super) fn forget(&self, number: u64) {
-        let _entry = self.workers.lock().all.remove(&number);
+        let _entry = self.workers.lock().all.extract_if(.., |entry| entry.0 == number).next();
     }
 }
 
@@ -96,8 +95,8 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
         run: impl FnOnce() + Send + 'static,
     ) -> io::Result<()> {
         let (task, handle) = Task::with_handle(run);
-        let entry = (handle.share_job(), launch);
-        guest.workers.lock().all.insert(number, entry);
+        let entry = (number, handle.share_job(), launch);
+        guest.workers.lock().all.push(entry);
         let sent = catch(|| (guest.host.send)(task)).unwrap_or_else(|payload| {
             dispose(payload);
             Err(io::Error::other("the host panicked"))
@@ -136,8 +135,8 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
     fn queued_workers(&self) -> Vec<(SharedJob, Arc<dyn SentWorker>)> {
         let Some(guest) = &self.guest else { return Vec::new() };
         let workers = guest.workers.lock();
-        let queued = workers.all.values().filter(|(job, _)| !job.is_claimed());
-        queued.filter_map(|(job, launch)| Some((job.clone(), launch.upgrade()?))).collect()
+        let queued = workers.all.iter().filter(|(_, job, _)| !job.is_claimed());
+        queued.filter_map(|(_, job, launch)| Some((job.clone(), launch.upgrade()?))).collect()
     }
 
     /// Discards the queued tasks if the pool has no worker left after a failed launch. The host may

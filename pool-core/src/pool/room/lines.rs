@@ -4,6 +4,8 @@
 //! is room. Submitters come first, so a ready waiter is woken only for room that they leave over.
 //! Nobody has to give way to a ready waiter, because it reserves nothing.
 
+use std::collections::VecDeque;
+use std::convert::identity;
 use std::task::Waker;
 use std::time::Instant;
 
@@ -21,17 +23,20 @@ pub(super) struct Lines {
     pub(super) ready_waiters: Line,
     /// The ready waiters that were last polled on a pool's thread, each with a lower bound on the
     /// held slots that it must [give way to](Self::held_against_caller). Such a waiter may ignore
-    /// some held slots, so it has to be woken for room that the others cannot use.
-    exempt: Vec<(u64, usize)>,
+    /// some held slots, so it has to be woken for room that the others cannot use. They are sorted
+    /// by their numbers in the line.
+    exempt: VecDeque<(u64, usize)>,
 }
 
 impl Lines {
     pub(super) fn advance(&mut self, vacancy: Vacancy, now: Instant) {
         self.submitters.is_followed = !self.ready_waiters.is_empty();
         self.submitters.advance(vacancy, now);
-        for &(number, held) in &self.exempt {
-            if !self.held.is_empty() && self.left_over(vacancy, held).room > 0 {
-                self.ready_waiters.wake(number);
+        if !self.held.is_empty() {
+            for &(number, held) in &self.exempt {
+                if self.left_over(vacancy, held).room > 0 {
+                    self.ready_waiters.wake(number);
+                }
             }
         }
         let held = self.held.iter().map(|(_, slots)| slots).sum();
@@ -57,16 +62,22 @@ impl Lines {
     /// Puts a ready waiter to sleep that the calling thread has polled in vain. Returns its
     /// previous waker.
     pub(super) fn suspend_ready_waiter(&mut self, number: u64, waker: Waker) -> Option<Waker> {
-        self.exempt.retain(|&(other, _)| other != number);
+        let position = self.end_exemption(number);
         if can_help() {
-            self.exempt.push((number, self.held_against_caller()));
+            self.exempt.insert(position, (number, self.held_against_caller()));
         }
         self.ready_waiters.sleep_again(number, waker)
     }
 
     pub(super) fn remove_ready_waiter(&mut self, number: u64) -> Option<Waker> {
-        self.exempt.retain(|&(other, _)| other != number);
+        self.end_exemption(number);
         self.ready_waiters.leave(number)
+    }
+
+    /// Takes a ready waiter off the `exempt` list if it is there. Returns its position in that order.
+    fn end_exemption(&mut self, number: u64) -> usize {
+        let found = self.exempt.binary_search_by_key(&number, |&(other, _)| other);
+        found.inspect(|&position| _ = self.exempt.remove(position)).unwrap_or_else(identity)
     }
 
     /// Whether room is left for a new task, after the waiting submitters and the held slots.
