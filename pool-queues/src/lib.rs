@@ -21,9 +21,9 @@
 //! | [`WorkStealingQueue`] | none | none | yes | no |
 //! | [`DelayQueue`] | due time, then arrival | none | no | no |
 //! | [`KeyedQueue`] | arrival within a key | optional, also for each key | no | yes |
-//! | [`FairQueue`] | the tenant that has had least time | optional | no | yes |
-//! | [`SheddingQueue`] | as the queue it wraps | likewise | likewise | likewise |
-//! | [`RateLimitedQueue`] | as the queue it wraps | likewise | no | as the queue it wraps |
+//! | [`FairQueue`] | the tenant with the least worker time | optional | no | yes |
+//! | [`SheddingQueue`] | as the queue it wraps | as that queue | as that queue, until waits exceed the target | as that queue |
+//! | [`RateLimitedQueue`] | as the queue it wraps | as that queue | no | as that queue |
 //!
 //! All of them can [free the slots](pool_core::BlockingQueue::purge) of cancelled and expired
 //! tasks. After doing so, a lock-free queue takes a lock until the tasks that it held at that time
