@@ -34,7 +34,7 @@ impl Submitter {
 pub(crate) struct Waiter {
     /// Present until the wait has ended.
     pub(crate) task: Option<Task>,
-    /// Its place in line.
+    /// Its number in the line of waiting submitters, once it has entered that line.
     pub(crate) number: Option<u64>,
     /// It may not answer when it is woken, so its turn has a time limit.
     pub(crate) is_future: bool,

@@ -44,7 +44,7 @@ use super::Spawner;
 #[must_use = "it does nothing until it is awaited"]
 pub struct WhenReady {
     spawner: Spawner,
-    /// Its place among those who wait.
+    /// Its number in the line of ready waiters, once it has entered that line.
     number: Option<u64>,
 }
 

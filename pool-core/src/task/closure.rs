@@ -66,8 +66,8 @@ impl Closure {
         Self { storage, actions, owns }
     }
 
-    /// Calls the closure in place. A second call does nothing. This takes `&mut self` because
-    /// moving the closure first would cost as much as the rest of a worker's loop.
+    /// Calls the closure where it is stored. A second call does nothing. This takes `&mut self`
+    /// because moving the closure first would cost as much as the rest of a worker's loop.
     #[inline]
     pub(crate) fn call(&mut self) {
         let call = mem::replace(&mut self.actions, SPENT).call;

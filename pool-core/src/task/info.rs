@@ -14,7 +14,8 @@ use super::options::{Number, Options, Time, VALUE_SHIFT};
 use crate::util::time;
 use crate::util::unwind::contain;
 
-// The layout of `Number::Entry`: two flags, and above them the place plus one.
+// The layout of `Number::Entry`: two flags, and above them the task's position in the queue, plus
+// one.
 const SHARES_WORKER: i64 = 1;
 const UNSTARTED: i64 = 2;
 const PLACE_SHIFT: u32 = 2;

@@ -33,10 +33,10 @@ pub(super) fn removes_by_place(subject: Subject) {
     let (tasks, cancellers): (Vec<_>, Vec<_>) =
         (0..stored).map(|_| ledger.cancellable_task()).unzip();
     tasks.into_iter().for_each(|task| subject.store(task));
-    // A queue may give places only to the tasks that a purge has seen.
+    // A queue is allowed to record positions only for the tasks that a purge has seen.
     let mut removed = run_spent(queue.purge());
     for (position, canceller) in cancellers.iter().enumerate().rev() {
-        // A place may be out of date, and so hold a live task or none.
+        // A recorded position may be out of date, and so hold a live task or none.
         removed += run_spent(queue.remove_spent(&canceller.info()));
         if position % 3 != 1 {
             let info = canceller.cancel();

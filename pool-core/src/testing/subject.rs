@@ -83,7 +83,8 @@ pub(super) struct Canceller {
 }
 
 impl Canceller {
-    /// The task's options with its place, as a pool would pass them to `remove_spent`.
+    /// The task's options with its position in the queue, as a pool would pass them to
+    /// `remove_spent`.
     pub(super) fn info(&self) -> TaskInfo {
         self.job.info_of_entry(&self.info)
     }

@@ -57,8 +57,8 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Helping<'_, Q, R, H> {
             Ok(task) if !task.is_ordered() && self.shares_worker(&task) => task,
             _ => return Help::NotNeeded,
         };
-        // First ask whether the task could start without borrowing this thread's place. If so,
-        // leave it to a worker.
+        // First ask whether the task could start without borrowing the tenant's place that this
+        // thread holds. If so, leave it to a worker.
         task.set_entry(job.place(), false);
         match self.ask_queue(&task) {
             Ok(()) => {

@@ -6,8 +6,9 @@
 //! queue through `bypass`, and calls the queue's `finished` afterwards. So a queue's limits apply
 //! to a task that is run this way too.
 //!
-//! A queue may limit how many tasks of a tenant run at once. Each of those tasks holds one of the
-//! tenant's *places*. A task that waits can *lend* its place to the task that it waits for.
+//! A queue may limit how many tasks of a tenant run at once (`max_running`). Each running task
+//! holds one of the *tenant's places*. A task that waits can *lend* its tenant's place to the task
+//! that it waits for. `Job::place` is unrelated: it is the task's position in the queue.
 //!
 //! | Module | Question |
 //! | --- | --- |
@@ -151,8 +152,9 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Helping<'_, Q, R, H> {
         if let Err(retry_at) = self.ask_queue(&task) {
             return Help::NotYet(retry_at);
         }
-        // The queue identifies the entry by `place`. If a keyed task's entry has moved since
-        // `place` was read, the queue's answer was about another task, so this one must not run.
+        // The queue identifies the entry by `place`, its position in the queue. If a keyed task's
+        // entry has moved since `place` was read, the queue's answer was about another task, so
+        // this one must not run.
         let is_same_entry = !has_options || task.key().is_none() || job.place() == place;
         let finished = if is_same_entry { self.run_nested(job) } else { None };
         let help = if finished.is_some() { Help::Ran } else { Help::NotYet(None) };
@@ -169,8 +171,8 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Helping<'_, Q, R, H> {
     }
 
     /// Whether this thread is already running a task of this pool with the same tenant as `task`.
-    /// If so, that task can lend its place to `task`. Without lending, a parent that joins its
-    /// child would hang under `max_running(1)`.
+    /// If so, that task can lend its tenant's place to `task`. Without lending, a parent that joins
+    /// its child would hang under `max_running(1)`.
     #[inline(always)]
     fn shares_worker(&self, task: &TaskInfo) -> bool {
         let (pool, tenant) = (self.pool.id(), task.has_options().then(|| task.tenant()).flatten());
@@ -189,7 +191,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Helping<'_, Q, R, H> {
         let ran = claim.run_nested(|outcome| self.pool.after_execute(&task, outcome));
         drop(frame);
         self.count_completed();
-        // The options are dropped in place, because moving them is a measurable part of a join.
+        // Drop the options without moving `task`, because the move is a measurable part of a join.
         task.drop_options();
         Some(ran.end_series())
     }

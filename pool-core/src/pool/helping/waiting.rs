@@ -13,8 +13,9 @@
 //! | no task to give, and the awaited task has no key or delay | runs the awaited task |
 //! | no task to give, and the awaited task has a key or a delay | fails with `WouldDeadlock` |
 //!
-//! In the fourth case the awaited task needs a place that a sleeping task holds, so it borrows one.
-//! In the last case the worker asks the queue once more before it fails.
+//! In the fourth case the awaited task is taken to need a tenant's place that a sleeping task
+//! holds, so it borrows that place. In the last case the worker asks the queue once more before it
+//! fails.
 
 use std::convert::identity;
 use std::iter;
@@ -272,7 +273,8 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Helping<'_, Q, R, H> {
         }
     }
 
-    /// Runs the task in a stuck pool, telling the queue that a waiting task lends it a place.
+    /// Runs the task in a stuck pool, telling the queue that a waiting task lends it a tenant's
+    /// place.
     ///
     /// The queue may still refuse because of another limit, such as a rate. If it gives a time at
     /// which to ask again, this returns that time. If it gives none, the task runs anyway, because

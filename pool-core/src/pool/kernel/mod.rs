@@ -12,8 +12,8 @@
 //!
 //! [`guest`] has what is different when the workers are tasks on another pool.
 //!
-//! The comments here use words such as *searcher*, *leader*, *place* and *step*. They are defined
-//! under "Terms" in `docs/architecture.md`.
+//! The comments here use words such as *searcher*, *leader*, *step* and *place* (under the target
+//! size). They are defined under "Terms" in `docs/architecture.md`.
 
 mod add_worker;
 mod execute;

@@ -75,7 +75,8 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
     /// Wakes the workers, submitters and joiners that may be able to go on, because the target size
     /// has changed or a pause has ended.
     pub(super) fn notice_more_places(&self) {
-        // One worker is enough: it wakes the next, for as long as there are tasks and free places.
+        // One worker is enough: it wakes the next, for as long as there are tasks and free places
+        // under the target size.
         self.signal_backlog();
         self.room().limits_changed();
         self.helping().notify();
@@ -86,8 +87,8 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
     ///
     /// A worker that blocks frees its place under the target size. It then fences and looks at the
     /// queue, so that another worker can take over. When it stops blocking, it counts as awake
-    /// again even if no place is free, since its task is already running. The pool returns to its
-    /// target because the workers that finish first go idle.
+    /// again even if that exceeds the target size, since its task is already running. The pool
+    /// returns to its target because the workers that finish first go idle.
     pub(in crate::pool) fn set_blocked(&self, is_blocked: bool) {
         self.workers.set_blocked(is_blocked);
         if is_blocked {

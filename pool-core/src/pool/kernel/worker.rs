@@ -98,7 +98,8 @@ impl<'a, Q: BlockingQueue, R: Reject, H: Hooks> Worker<'a, Q, R, H> {
     fn run_worker(&mut self) -> bool {
         self.become_idle(None);
         loop {
-            // The task is run in place. Moving it would cost as much as the rest of the loop.
+            // The task is run without moving it out of `slot`. A move would cost as much as the
+            // rest of the loop.
             let mut slot = self.get_task();
             let Some(task) = &mut slot else { return false };
             self.idle_since = None;

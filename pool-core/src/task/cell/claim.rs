@@ -74,8 +74,8 @@ impl<'a> Ran<'a> {
 }
 
 impl<'a> Claim<'a> {
-    /// Takes the task's options out of its cell, along with its place in the queue. Call it right
-    /// after the claim, because its fence relies on the claim's read-modify-write.
+    /// Takes the task's options out of its cell, along with its position in the queue. Call it
+    /// right after the claim, because its fence relies on the claim's read-modify-write.
     #[inline(always)]
     pub(crate) fn take_info(&self) -> TaskInfo {
         self.0.header().take_info_of_entry()

@@ -18,7 +18,7 @@ pub(in crate::task) struct Header {
     /// The source line that submitted the task. Hooks need it when the task is reached through its
     /// handle, without the `Task`.
     location: &'static Location<'static>,
-    /// The task's place in its queue, plus one. Zero means no place.
+    /// The task's position in the queue, plus one. Zero means that no queue has recorded one.
     place: AtomicU32,
     pub(super) waiters: Mutex<Waiters>,
 }
@@ -126,12 +126,13 @@ impl Header {
         self.place.load(Relaxed).checked_sub(1)
     }
 
-    /// [`take_info`](Self::take_info), plus the task's place in its queue. Call it right after a
+    /// [`take_info`](Self::take_info), plus the task's position in the queue. Call it right after a
     /// claim, whose read-modify-write `fence_after_update` relies on.
     #[inline(always)]
     pub(super) fn take_info_of_entry(&self) -> TaskInfo {
-        // A queue sets the place and then checks for a claim. This thread has claimed and now reads
-        // the place. With the fence, at least one of the two sees the other's write.
+        // A queue records the position and then checks for a claim. This thread has claimed the
+        // task and reads the position next. With the fence, at least one of the two sees the
+        // other's write.
         fence_after_update();
         let mut info = self.take_info();
         info.set_entry(self.place(), false);

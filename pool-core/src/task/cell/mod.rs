@@ -123,7 +123,8 @@ impl dyn Job {
         self.header().state().is_plain_in_queue_of(pool).then(|| self.header().plain_info())
     }
 
-    /// What a queue last gave to [`Task::set_place`](crate::Task::set_place).
+    /// The task's position in the queue, as a queue last gave it to
+    /// [`Task::set_place`](crate::Task::set_place).
     #[inline]
     pub(crate) fn place(&self) -> Option<u32> {
         self.header().place()

@@ -18,7 +18,7 @@ type Pool = Option<Rc<Arc<dyn Owner>>>;
 
 pub(super) struct Workers {
     /// The id of `pool`, and this worker's index in it.
-    place: Cell<Option<(PoolId, usize)>>,
+    membership: Cell<Option<(PoolId, usize)>>,
     pool: RefCell<Pool>,
     status: Cell<Status>,
     /// Outermost first.
@@ -27,7 +27,7 @@ pub(super) struct Workers {
 
 /// The first three fields of [`Workers`], while another pool's are there.
 struct Worker {
-    place: Option<(PoolId, usize)>,
+    membership: Option<(PoolId, usize)>,
     pool: Pool,
     status: Status,
 }
@@ -43,17 +43,17 @@ enum Status {
 }
 
 impl Worker {
-    const NONE: Self = Self { place: None, pool: None, status: Status::Uncounted };
+    const NONE: Self = Self { membership: None, pool: None, status: Status::Uncounted };
 
     fn is_of(&self, pool: PoolId) -> bool {
-        self.place.is_some_and(|(id, _)| id == pool)
+        self.membership.is_some_and(|(id, _)| id == pool)
     }
 }
 
 impl Workers {
     pub(super) const fn new() -> Self {
         Self {
-            place: Cell::new(None),
+            membership: Cell::new(None),
             pool: RefCell::new(None),
             status: Cell::new(Status::Uncounted),
             outer: RefCell::new(Vec::new()),
@@ -62,12 +62,12 @@ impl Workers {
 
     #[inline(always)]
     pub(super) fn is_worker(&self) -> bool {
-        self.place.get().is_some()
+        self.membership.get().is_some()
     }
 
     fn replace(&self, worker: Worker) -> Worker {
         Worker {
-            place: self.place.replace(worker.place),
+            membership: self.membership.replace(worker.membership),
             pool: self.pool.replace(worker.pool),
             status: self.status.replace(worker.status),
         }
@@ -87,13 +87,13 @@ impl Workers {
 
 #[inline]
 pub(crate) fn worker_index() -> Option<usize> {
-    with(|context| Some(context.workers.place.get()?.1))
+    with(|context| Some(context.workers.membership.get()?.1))
 }
 
 /// The pool of which this thread is a worker.
 #[inline]
 pub(crate) fn pool_id() -> Option<PoolId> {
-    try_with(|context| Some(context.workers.place.get()?.0))?
+    try_with(|context| Some(context.workers.membership.get()?.0))?
 }
 
 /// Lends out the pool of which this thread is a worker.
@@ -125,10 +125,10 @@ pub(crate) fn as_worker<T>(pool: Arc<dyn Owner>, index: usize, work: impl FnOnce
 }
 
 fn become_worker(pool: Arc<dyn Owner>, index: usize) -> impl Sized {
-    let (place, pool) = (Some((pool.id(), index)), Some(Rc::new(pool)));
+    let (membership, pool) = (Some((pool.id(), index)), Some(Rc::new(pool)));
     with(|Context { workers, .. }| {
-        let before = workers.replace(Worker { place, pool, ..Worker::NONE });
-        workers.outer.borrow_mut().extend(before.place.is_some().then_some(before));
+        let before = workers.replace(Worker { membership, pool, ..Worker::NONE });
+        workers.outer.borrow_mut().extend(before.membership.is_some().then_some(before));
     });
     Finally(|| {
         with(|context| {
@@ -146,8 +146,8 @@ fn become_worker(pool: Arc<dyn Owner>, index: usize) -> impl Sized {
 /// Acts as a worker of one of this thread's outer pools for the time of one call. `None` if `pool` is
 /// not among them.
 ///
-/// The thread counts as blocked in its own pool meanwhile, so that a worker that it runs for that
-/// pool finds a free place.
+/// The thread counts as blocked in its own pool meanwhile, which frees a place under that pool's
+/// target size. `work` may run another worker of that pool, which needs the place.
 pub(crate) fn as_outer_worker<T>(pool: PoolId, work: impl FnOnce(&dyn Owner) -> T) -> Option<T> {
     with(|Context { workers, .. }| {
         let position = workers.outer.borrow().iter().rposition(|outer| outer.is_of(pool))?;
@@ -157,7 +157,8 @@ pub(crate) fn as_outer_worker<T>(pool: PoolId, work: impl FnOnce(&dyn Owner) -> 
     })
 }
 
-/// Notes whether this worker counts towards its pool's target size, so that a wait would free a place.
+/// Records whether this worker takes up a place under its pool's target size. Only then does
+/// [`declare_blocked`] report a wait to the pool.
 #[inline]
 pub(crate) fn set_awake(is_awake: bool) {
     let status = if is_awake { Status::Awake } else { Status::Uncounted };

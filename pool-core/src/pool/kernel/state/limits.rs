@@ -106,7 +106,8 @@ impl Limits {
         unpack(self.sizes.load(Acquire))
     }
 
-    /// How many workers may be awake and not blocked, if that is limited.
+    /// The number of places under the target size: how many workers may be awake and not blocked.
+    /// Zero during a pause, and otherwise `None` if the pool has no target size.
     #[inline]
     pub(super) fn places(&self) -> Option<usize> {
         self.sizes_and_places().1

@@ -232,7 +232,7 @@ impl MainLock<'_> {
         self.remove_idle(worker, Next::Exit);
     }
 
-    /// Makes the newest idle worker a searcher, if there is a place for it.
+    /// Makes the newest idle worker a searcher, if the target size allows another awake worker.
     pub(crate) fn activate_newest(&mut self) -> Option<Unpark> {
         let worker = self.lists.idle.back().filter(|_| self.workers.has_free_place())?.clone();
         self.resume_search(&worker);

@@ -19,9 +19,9 @@
 //! [`Idle`] counts.
 //!
 //! A pool may have a target size. That limits the workers that are *awake*: running or searching,
-//! and not blocked. Each awake worker takes up one *place*. When no place is free, idle workers
-//! stay idle even if tasks are queued. The awake workers look at the queue when they finish a task
-//! or block.
+//! and not blocked. Each awake worker takes up one *place* under the target size. When no place is
+//! free, idle workers stay idle even if tasks are queued. The awake workers look at the queue when
+//! they finish a task or block.
 
 use std::time::Duration;
 
@@ -108,7 +108,8 @@ impl Workers {
         ctl.workers().saturating_sub(ctl.blocked() + idle.available)
     }
 
-    /// How many more workers may be awake.
+    /// How many places under the target size are free: how many more workers may be awake.
+    /// `usize::MAX` if the pool has no target size and is not paused.
     #[inline]
     pub(crate) fn free_places(&self) -> usize {
         self.limits.places().map_or(usize::MAX, |target| target.saturating_sub(self.awake()))
