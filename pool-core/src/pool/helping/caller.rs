@@ -41,7 +41,8 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Helping<'_, Q, R, H> {
         Ok(())
     }
 
-    /// Whether the queue may be holding its tasks back until a submitter has run a refused task.
+    /// Whether the queued tasks may be waiting for a submitter that is running a refused task. That
+    /// task may hold a tenant's place that they need.
     pub(in crate::pool) fn backlog_waits_for_caller(&self) -> bool {
         self.state.callers.load(Acquire) > 0 && self.pool.queue.readiness() != Readiness::Ready
     }

@@ -6,10 +6,10 @@
 //! thread does so only if the host has no spare worker, because the guest's worker takes the
 //! guest's next task, which may not be the awaited one.
 //!
-//! For the same reason, `help_as_host` returns [`Help::NotYet`] and not [`Help::Ran`] after it has
-//! run a guest's worker: the awaited task may still be queued. The waiting thread does not then
-//! sleep for ever. Every task that runs, and every worker that is queued on a host, notifies the
-//! listeners of the whole [`Family`](crate::task::Family), so the thread tries again.
+//! Since the awaited task may still be queued afterwards, `help_as_host` returns [`Help::NotYet`]
+//! and not [`Help::Ran`] when it has run a guest's worker. The waiting thread is woken to try
+//! again: every task that runs, and every worker that is queued on a host, notifies the listeners
+//! of the whole [`Family`](crate::task::Family).
 
 use std::convert::identity;
 use std::task::Waker;

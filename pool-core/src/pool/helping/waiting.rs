@@ -110,7 +110,8 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Helping<'_, Q, R, H> {
         &self.pool.family.notices
     }
 
-    /// Tries to run one of the awaited tasks on this thread.
+    /// Tries to run one of the awaited tasks on this thread. This is unrelated to the queue's
+    /// `offer`.
     ///
     /// With `wants_any`, the wait ends with the first of several tasks. This thread then runs one
     /// only if no other worker can. Otherwise it might pick the slowest task, and could not return
@@ -180,10 +181,10 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Helping<'_, Q, R, H> {
         if asleep.iter().any(|sleeper| sleeper.asked_at.is_some_and(|then| then != notices)) {
             return None;
         }
-        // Check that every sleeper depends on this pool. If the queue has a ready task, one awaited
-        // task for each sleeper is enough, because the remedy is only to run the ready task.
-        // Otherwise the remedy may be `WouldDeadlock`, so all awaited tasks must depend on this
-        // pool: any other could still end a wait.
+        // Check that every sleeper waits for tasks that only this pool can end. If the queue has a
+        // ready task, one such task for each sleeper is enough, because all that follows is that
+        // the ready task is run. Otherwise a join may fail with `WouldDeadlock`, so every awaited
+        // task must be such a task: any other could still end a wait.
         let was_ready = pool.queue.readiness() == Readiness::Ready;
         let is_stuck = |sleeper: &Asleep| {
             let mut jobs =
@@ -208,8 +209,9 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Helping<'_, Q, R, H> {
         }
         let mut alarms = asleep.iter().filter_map(|sleeper| sleeper.due);
         match pool.queue.readiness() {
-            // Not stuck if a sleeper's alarm will make it try again, since its task may start then.
-            // If the queue has a ready task, only an alarm that is due already counts.
+            // Not stuck if a sleeper has a time at which it will try again, since its task may
+            // start then. If the queue has a ready task, only a time that has passed already
+            // counts.
             Readiness::Ready if alarms.clone().any(|due| pool.clock.has_passed(Some(due))) => None,
             Readiness::Nothing if alarms.next().is_some() => None,
             Readiness::Ready if lock.idle() > 0 && pool.workers.has_free_place() => None,

@@ -19,7 +19,8 @@ use crate::util::unwind::{Finally, dispose};
 pub(super) struct Waits {
     begun: u64,
     all: BTreeMap<u64, Wait>,
-    /// One entry for each worker whose thread sleeps in an untimed wait, with its number.
+    /// One entry for each thread that sleeps in an untimed wait, with the number that `add_sleeper`
+    /// returned. The thread is a worker, or a submitter that is running a task.
     pub(super) asleep: Vec<(u64, Asleep)>,
     /// Counts the changes to `asleep`.
     pub(super) version: u64,

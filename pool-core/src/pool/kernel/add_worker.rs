@@ -138,8 +138,9 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
         self.try_terminate();
     }
 
-    /// Takes back the first task of a worker that will not start, if it has one. The queue let that
-    /// task skip it through `bypass`, so it is told that the task has finished without starting.
+    /// Takes back the first task of a worker that will not start, if it has one. The queue's
+    /// `bypass` has allowed that task to start, so this calls the queue's `finished` with the task
+    /// marked as unstarted.
     pub(super) fn take_first_task(&self, worker: &NewWorker) -> Option<Task> {
         let task = match worker.handle.take_next()? {
             Next::Run(task) => task,
@@ -159,7 +160,8 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
     }
 
     /// Queues an accepted task whose worker could not be started. If the queue is full and the
-    /// failure may be temporary, the task waits for room. If it can do neither, it is discarded.
+    /// failure may be temporary, the task waits for room. A task that can neither be queued nor
+    /// wait is discarded.
     fn requeue(&self, task: Task, is_temporary: bool) {
         // A keyed or delayed task is discarded. Later tasks with the same key may be queued by now,
         // and it must not run after them.

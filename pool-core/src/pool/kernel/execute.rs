@@ -30,7 +30,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
             return Ok(());
         }
         // Fast path: if the pool is running and needs no new worker, push straight to the queue.
-        // Passing the task through `admit` to the same end would double the cost of a submission.
+        // `admit` would do the same, but would double the cost of a submission.
         let offered =
             if self.goes_to_queue(&task) { self.offer(task, Pass::Regular) } else { Err(task) };
         offered.or_else(|task| self.admit_or_reject(task, submitter))
@@ -184,7 +184,8 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
     }
 
     /// Whether a refusal in step 1 ends the admission. Otherwise the task is offered to the queue.
-    /// A failure to start a worker is final only if no other worker could take the task from there.
+    /// A failure to start a worker is final only if no other worker could take the task from the
+    /// queue.
     fn is_final(&self, refused: &Rejected) -> bool {
         match refused.reason() {
             RejectReason::Saturated => false,
@@ -197,9 +198,9 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
     /// a refusal is `Saturated` or `Shutdown`.
     pub(super) fn enqueue(&self, task: Task, is_step: bool) -> Result<(), Rejected> {
         let offer_late = |task: Task| {
-            // Offers again with a late pass, if the pool is shutting down but still admits the
-            // task. The run state changes before the gate closes, so if the gate refused the first
-            // offer, this reads the new state.
+            // If the pool is shutting down but still admits the task, offer it again with
+            // `Pass::Late`. The run state changes before the gate closes, so if the gate refused
+            // the first offer, this reads the new state.
             let is_late = self.workers.has_reached(RunState::Shutdown);
             if is_late && self.admits(task.info(), is_step) {
                 self.offer(task, Pass::Late)
@@ -234,10 +235,10 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
             return Err(Rejected::new(task, RejectReason::Shutdown));
         }
         let may_reuse = demand == Demand::QueueFull || self.workers.limits().threads_first();
-        // A starting worker may be handed the task only if more workers are starting than tasks are
-        // queued, since the queued tasks need those workers. It is never handed a keyed or delayed
-        // task: if its thread failed to start, that task could not regain its position in the
-        // order.
+        // A *starting* worker has no first task, and its thread is not up yet. It may be handed the
+        // task only if more workers are starting than tasks are queued, since the queued tasks need
+        // those workers. It is never handed a keyed or delayed task: if its thread failed to start,
+        // that task could not regain its position in the order.
         let is_available = || {
             lock.idle() > 0 || lock.starting() > self.ledger().queued() && !task.info().is_ordered()
         };

@@ -55,8 +55,8 @@ pub(in crate::pool) struct Guest {
 struct SentWorkers {
     /// The number given to the latest launch.
     sent: u64,
-    /// The launch's number, the host's task and the launch for each worker, oldest first. An entry
-    /// stays until the launch is dropped.
+    /// One entry for each worker that has been sent, oldest first: the number of its launch, its
+    /// task on the host, and the launch itself. An entry stays until the launch is dropped.
     all: Vec<(u64, SharedJob, Weak<dyn SentWorker>)>,
     /// The key of this pool's waker in its host's list of guests.
     guest_number: Option<u64>,
@@ -86,7 +86,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
         self.guest.is_some()
     }
 
-    /// Sends `run` to the host.
+    /// Submits `run`, one turn of a worker, to the host as a task, and records it in `SentWorkers`.
     pub(super) fn send_worker(
         &self,
         guest: &Guest,

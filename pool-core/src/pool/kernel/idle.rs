@@ -26,8 +26,9 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Worker<'_, Q, R, H> {
     /// Lists this worker as idle, and then checks the queue once more. A new worker that already
     /// has a `Next`, such as its first task, is not listed.
     ///
-    /// `finished` is published under the main lock. So its joiner finds this worker available, and
-    /// nobody finds the pool idle before the result is visible.
+    /// `finished` is the result of the worker's latest task, if that is not published yet. It is
+    /// published under the main lock. So its joiner finds this worker available, and nobody finds
+    /// the pool idle before the result is visible.
     pub(super) fn become_idle(&mut self, finished: Option<Finished<'_>>) {
         self.pool.ledger().purge_if_only_dead_are_held_back();
         context::set_awake(false);

@@ -118,8 +118,9 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
             } else if self.clock.alarm(Alarm::Backlog).is_some()
                 || self.helping().backlog_waits_for_caller()
             {
-                // The clock, or the submitter once its task has ended, will try to start a worker,
-                // and then call `try_terminate` again.
+                // Another thread will try to start a worker, and then call `try_terminate` again:
+                // either the clock, or a submitter that is running a refused task, once that task
+                // has ended.
                 return lock.termination().reset_last_resorts();
             } else if lock.termination().take_last_resort() {
                 // Tasks are queued and no worker is left, so start one. If that fails,
@@ -233,8 +234,8 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Shared<Q, R, H> {
         debug_assert!(!context::is_inside(self.id()));
         self.background.retry();
         let mut is_over = || self.state() == RunState::Terminated;
-        // Spin or yield for a moment before sleeping. Idle workers exit within microseconds, so this
-        // often saves a sleep and a wake-up.
+        // Spin or yield for a moment before sleeping. Idle workers exit within microseconds, so
+        // this often saves a sleep and a wake-up.
         if deadline.is_none()
             && let Some(linger) = self.waiting().linger(Role::Joiner)
         {

@@ -44,8 +44,11 @@ const POLLED: u64 = 2;
 #[derive(Debug, Default)]
 pub(crate) struct Tally {
     /// How many tasks the worker has polled, and whether it has a task now. The two share a word,
-    /// so that one store makes a task stop counting as queued and start counting as active. Only
-    /// the worker that has the index writes this field and `completed`.
+    /// so that one store makes a task stop counting as queued and start counting as active.
+    ///
+    /// This field and `completed` have one writer at a time, so they need no read-modify-write.
+    /// That is the worker with this index or, while it is idle or has not started, a thread that
+    /// hands it a task or takes one back.
     activity: AtomicU64,
     completed: AtomicU64,
     /// How many tasks the worker has run inside a wait. This can have two writers at once, because

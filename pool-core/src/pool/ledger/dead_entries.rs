@@ -9,7 +9,7 @@ use crate::util::per_worker::PerWorker;
 use crate::util::sync::atomic::{AtomicU8, Ordering::AcqRel};
 use crate::util::sync::{Mutex, fence_after_update};
 
-/// Each lane checks whether to compact the queue once in this many deaths.
+/// Each [`Lane`] asks for a call to `compact` once in this many deaths.
 const CHECK_INTERVAL: usize = if cfg!(pool_loom) { 2 } else { 64 };
 
 /// With at least this many dead entries, `compact` waits for another thread's purge instead of

@@ -98,9 +98,9 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Ledger<'_, Q, R, H> {
     /// Removes the entry of a task that its joiner is about to run, or counts the entry as dead.
     /// Does not signal the workers: the joiner does that afterwards.
     ///
-    /// Only a value that the submitter has attached forces a purge. A value that a hook has
-    /// attached may stay until the entry is polled, or such a hook would make nearly every join
-    /// purge the queue.
+    /// If the submitter has attached a value to the task, the entry is removed even if that takes a
+    /// purge, so that the value is dropped at once. A value that a hook has attached may stay until
+    /// the entry is polled. Otherwise such a hook would make nearly every join purge the queue.
     #[inline(always)]
     pub(in crate::pool) fn entry_joined(&self, job: &(dyn Job + 'static), task: &TaskInfo) {
         if self.remove_entry(job, task, task.is_opaque()) {
@@ -200,8 +200,8 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Ledger<'_, Q, R, H> {
         freed
     }
 
-    /// Resets the count that [`purge`](Self::purge) returns, when a worker goes idle. That count
-    /// covers only the slots freed during the present backlog.
+    /// Resets the count of freed slots that [`purge`](Self::purge) returns. A worker calls this
+    /// when it goes idle, so `purge` reports only the slots freed since a worker last went idle.
     pub(in crate::pool) fn backlog_ended(&self) {
         self.state.dead.take_freed();
     }

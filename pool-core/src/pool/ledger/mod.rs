@@ -3,7 +3,8 @@
 //! A task with a handle can be cancelled, expired or run by a joiner at any moment. So before the
 //! pool does anything with a task, it [binds](Ledger::bind) the task: it records in the task's cell
 //! which pool has the task, and where. A thread that claims the task through its handle reads that
-//! record, and reports to the pool. A task that is claimed is *spent*.
+//! record, and reports to the pool. A task that is claimed is *spent*. To *skip* a task is to drop
+//! it without running it.
 //!
 //! | What happens to a task | Call |
 //! | --- | --- |
@@ -219,8 +220,8 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Ledger<'_, Q, R, H> {
         let queued = gate.offers().wrapping_sub(left).cast_signed().max(0) as usize;
         // `queued` is too high if tasks passed through the queue between those reads, or if a
         // faulty queue has lost some. So cap it at the queue's length plus the number of workers
-        // that may be taking a task right now. Read the length first: a worker that has taken a task
-        // by then is still awake when the idle workers are counted.
+        // that may be taking a task right now. Read the length first: a worker that has taken a
+        // task by then is still awake when the idle workers are counted.
         let length = queue.len();
         let being_taken = workers.count().saturating_sub(workers.idle().available + stats.active);
         let spawn_failures = stats.spawn_failures + background.failures();

@@ -2,7 +2,7 @@
 //! the lock, and passes in the time and the amount of room.
 //!
 //! A waiter gets a number when it enters, which fixes its order in the line. A *try* is one attempt
-//! to admit its task. The waiter is in one of three standings:
+//! to admit its task. The waiter is in one of three *standings*, which decides when it is woken:
 //!
 //! ```text
 //!          a try fails though there is room
@@ -179,16 +179,17 @@ impl Line {
             }
             State::Trying if is_full => (Standing::General, State::Asleep),
             State::Trying if standing == Standing::Refused => (Standing::Refused, State::Asleep),
-            // There is room, but it may have appeared just after the try, when the waiter was not
-            // told of new room. So it tries once more, as a refused waiter, which is told.
+            // The try failed although there is room. That room may have appeared just after the
+            // try, and a general waiter that is awake is not told of new room. So the waiter tries
+            // once more as a refused waiter, because those are always told.
             State::Trying => (Standing::Refused, State::Due),
         };
         self.waiter(number).state = state;
         self.move_to(number, standing);
     }
 
-    /// Begins a try and returns true if it is this waiter's turn. Otherwise stores `waker`, and
-    /// leaves the previous waker in its place for the caller to drop.
+    /// Begins a try and returns true if it is this waiter's turn. Otherwise swaps `waker` with the
+    /// stored one, which the caller must drop after unlocking.
     pub(super) fn take_turn(&mut self, number: u64, waker: &mut Option<Waker>) -> bool {
         let waiter = self.waiter(number);
         if waiter.state == State::Asleep {

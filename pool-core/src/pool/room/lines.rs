@@ -21,10 +21,12 @@ pub(super) struct Lines {
     pub(super) held: Vec<(PoolId, usize)>,
     pub(super) submitters: Line,
     pub(super) ready_waiters: Line,
-    /// The ready waiters that were last polled on a pool's thread, each with a lower bound on the
-    /// held slots that it must [give way to](Self::held_against_caller). Such a waiter may ignore
-    /// some held slots, so it has to be woken for room that the others cannot use. They are sorted
-    /// by their numbers in the line.
+    /// The ready waiters that may ignore some of the held slots, because they were last polled on a
+    /// thread that runs a pool's tasks (see [`held_against_caller`](Self::held_against_caller)).
+    /// Such a waiter has to be woken for room that the others cannot use.
+    ///
+    /// Each entry is the waiter's number in the line, and a lower bound on the held slots that it
+    /// may not ignore. The entries are sorted by number.
     exempt: VecDeque<(u64, usize)>,
 }
 
@@ -59,8 +61,8 @@ impl Lines {
         self.submitters.room_appeared(Class::UNKNOWN);
     }
 
-    /// Puts a ready waiter to sleep that the calling thread has polled in vain. Returns its
-    /// previous waker.
+    /// Puts a ready waiter to sleep, after the calling thread has polled it and found no room.
+    /// Returns its previous waker.
     pub(super) fn suspend_ready_waiter(&mut self, number: u64, waker: Waker) -> Option<Waker> {
         let position = self.end_exemption(number);
         if can_help() {
@@ -74,7 +76,8 @@ impl Lines {
         self.ready_waiters.leave(number)
     }
 
-    /// Takes a ready waiter off the `exempt` list if it is there. Returns its position in that order.
+    /// Takes a ready waiter off the `exempt` list if it is there. Returns the index in that list at
+    /// which it would be inserted.
     fn end_exemption(&mut self, number: u64) -> usize {
         let found = self.exempt.binary_search_by_key(&number, |&(other, _)| other);
         found.inspect(|&position| _ = self.exempt.remove(position)).unwrap_or_else(identity)

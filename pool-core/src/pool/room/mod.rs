@@ -32,8 +32,8 @@ use lines::Lines;
 pub(super) struct RoomState {
     /// Set while a thread that makes room has to take the lock and tell the waiters.
     wants_events: AtomicBool,
-    /// Set while a waiter is starving or a step holds a slot, so a new submission may have to give
-    /// way.
+    /// Set while a waiter is starving or a step holds a slot, so a new submission may have to leave
+    /// the room to them. A waiter is *starving* if it is first in line and has waited too long.
     is_contended: AtomicBool,
     waiting: CachePadded<AtomicUsize>,
     lines: CachePadded<Mutex<Lines>>,
@@ -133,7 +133,8 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Room<'_, Q, R, H> {
         self.appeared_unfenced(|| Class::of(task));
     }
 
-    /// Tells the waiters that a slot has become free, which a task of `class` had been using.
+    /// Tells the waiters that there may be more room. `class` is that of the task which has freed a
+    /// slot, or `Class::UNKNOWN` for any other cause, such as a worker that has gone idle.
     #[inline]
     pub(super) fn appeared(&self, class: Class) {
         fence();
@@ -221,7 +222,8 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Room<'_, Q, R, H> {
     }
 }
 
-/// Writes the flag only if its value changes, because every task reads its cache line.
+/// Sets `flag`, whose last value is kept in `published`. Writes it only if the value changes,
+/// because every task reads its cache line.
 fn set(flag: &AtomicBool, published: &mut bool, value: bool) {
     if mem::replace(published, value) != value {
         flag.store(value, Relaxed);

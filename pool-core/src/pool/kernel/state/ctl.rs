@@ -65,7 +65,8 @@ impl Ctl {
         Snapshot(self.0.load(Acquire))
     }
 
-    /// Moves on to `state` unless the pool is there or beyond, and gives the state before.
+    /// Advances the run state to `state`, unless the pool has reached it. Returns the previous
+    /// state.
     #[must_use]
     pub(super) fn advance(&self, state: RunState) -> RunState {
         let next = |word| Some(word & COUNTS_MASK | (state as u64) << STATE_SHIFT);
@@ -74,7 +75,7 @@ impl Ctl {
         Snapshot(before).state()
     }
 
-    /// Counts one more worker, and gives the count before.
+    /// Counts one more worker, and returns the previous count.
     #[must_use]
     pub(super) fn add_worker(&self) -> usize {
         let before = Snapshot(self.0.fetch_add(1, AcqRel));

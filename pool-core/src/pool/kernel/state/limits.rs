@@ -53,11 +53,12 @@ impl Limits {
     /// Whether a pool of this many workers, some of them blocked, may start another (promise 1).
     #[inline(always)]
     pub(super) fn may_grow(&self, workers: usize, blocked: usize, demand: Demand) -> bool {
-        // The first test only saves time. Every submission asks, and most pools are at their maximum.
+        // The first test only saves time: every submission calls this, and most pools are at their
+        // maximum.
         workers < self.sizes().max && self.growth_left(workers, blocked, demand) > 0
     }
 
-    /// How many more workers such a pool may start.
+    /// How many more workers a pool of this many workers, some of them blocked, may start.
     #[inline]
     pub(super) fn growth_left(&self, workers: usize, blocked: usize, demand: Demand) -> usize {
         let (Sizes { core, max }, target) = self.sizes_and_places();
@@ -85,7 +86,8 @@ impl Limits {
         workers > self.sizes().max
     }
 
-    /// How long one of this many workers may stay idle; `None` is for ever (promise 2).
+    /// How long a worker may stay idle in a pool of this many workers. `None` means for ever
+    /// (promise 2).
     pub(super) fn keep_alive(&self, workers: usize) -> Option<Duration> {
         let Retirement { keep_alive, core_timeout } = self.retirement();
         (core_timeout || workers > self.sizes().core).then_some(keep_alive)

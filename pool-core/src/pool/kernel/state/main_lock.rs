@@ -1,7 +1,7 @@
 //! What the main lock guards, and every change that is made under it. The states of a worker are
 //! drawn in [`workers`](super::workers).
 //!
-//! Invariants, checked whenever the lock is taken:
+//! Invariants, which a debug build checks whenever the lock is taken:
 //!
 //! 1. `Idle::available` is the number of idle and starting workers. The `Ctl` counts them too.
 //! 2. While the pool is above its maximum, no worker is idle.
@@ -94,7 +94,8 @@ impl Workers {
 
 /// The pool as a whole.
 impl MainLock<'_> {
-    /// Moves on to `state` unless the pool is there or beyond, and gives the state before.
+    /// Advances the run state to `state`, unless the pool has reached it. Returns the previous
+    /// state.
     pub(crate) fn advance(&mut self, state: RunState) -> RunState {
         self.workers.ctl.advance(state)
     }

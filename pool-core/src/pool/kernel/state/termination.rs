@@ -68,8 +68,8 @@ impl Termination {
 pub(crate) struct Hold(());
 
 impl Termination {
-    /// Records that shutdown has closed the gate, so that no offer from outside is still in
-    /// progress.
+    /// Marks the pool as *sealed*: shutdown has closed the gate, so no offer from outside is still
+    /// in progress.
     pub(crate) fn seal(&mut self) {
         self.sealed = true;
     }

@@ -21,8 +21,8 @@ impl Line {
         }
     }
 
-    /// Makes the wake-ups in `deferred`, except where the group's starving waiter has yet to finish
-    /// its try.
+    /// Wakes a waiter for each class in `deferred`. A class stays there if the starving waiter of
+    /// its group has yet to finish its try.
     pub(super) fn wake_deferred(&mut self) {
         for class in mem::take(&mut self.deferred) {
             match self.starving_in_group(class.group) {
