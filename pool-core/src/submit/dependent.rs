@@ -1,4 +1,5 @@
-//! What follows a task, with no thread waiting for it: a step on a pool, or a callback.
+//! `then_submit` and `on_complete`: run a dependent step or a callback after a task ends, without a
+//! thread that waits for that task.
 //!
 //! A step is an ordinary task that is submitted when the task before it, its *source*, has ended.
 //! Until then a small future holds it: its *link*, which is a [`continuation`]. The link is woken
@@ -112,8 +113,9 @@ impl<T: Send + 'static> TaskHandle<T> {
         callback.wake();
     }
 
-    /// Waits for this task's value. If the task fails, this skips the step. If the step is cancelled,
-    /// this cancels the task.
+    /// Waits for this task's value. Returns `None` in two cases. If this task fails, `step` is
+    /// skipped with the same error. If `step` is cancelled or otherwise claimed first, this task is
+    /// cancelled.
     async fn value_for(mut self, step: &SharedJob) -> Option<T> {
         let result = future::poll_fn(|context| {
             if step.is_claimed() {
@@ -131,7 +133,8 @@ struct Input<T>(Mutex<Option<T>>);
 
 impl<T> Drop for Input<T> {
     fn drop(&mut self) {
-        // Dropped separately from the step's captures, since two panics in one drop would abort.
+        // Contain a panic in the value's destructor. The value is dropped along with the step's
+        // other captures, and a second panic during unwinding would abort the process.
         let unused = self.0.lock().take();
         dispose(unused);
     }
@@ -139,8 +142,8 @@ impl<T> Drop for Input<T> {
 
 /// Submits a step, and waits for room if need be.
 ///
-/// `pools` are the pool where the chain began and the spawner's pool. While the step waits, it holds
-/// a slot of the first, which slows down whoever starts the chains.
+/// `pools` are the pool where the chain began and the spawner's pool. While the step waits, it
+/// holds a queue slot in the first, which slows down whoever starts the chains.
 async fn submit(
     step: Task,
     spawner: Spawner,

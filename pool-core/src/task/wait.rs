@@ -70,17 +70,21 @@ impl Awaited {
 #[derive(Clone)]
 pub(crate) struct Asleep {
     pub(crate) awaited: Awaited,
-    /// For a listener: the count of notices when it was last told "not yet".
+    /// Set if the thread got [`Help::NotYet`]: the value of `Notices::count` just before it asked.
+    /// A different count later means that the thread has been woken to ask again.
     pub(crate) asked_at: Option<u64>,
-    /// When it will ask again, whether or not anything has changed.
+    /// When the thread will try to help again, even if nothing wakes it.
     pub(crate) due: Option<Instant>,
 }
 
-/// What the queue has, in a pool whose threads are all [`Asleep`].
+/// The state of the queue in a *stuck* pool: one whose threads are all idle or [`Asleep`].
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Stuck {
+    /// A task is ready, but no worker is free to poll it.
     WithReadyTask,
+    /// No task is ready before this time.
     Until(Instant),
+    /// No task is ready, and none will become ready just because time passes.
     WithNothing,
 }
 
@@ -110,7 +114,8 @@ impl Wait {
         })
     }
 
-    /// A waker that wakes `waker`, and keeps this wait going until it is woken or dropped.
+    /// Wraps `waker` in a waker that owns this `Wait`. The wait then stays registered until the
+    /// last clone of the new waker is consumed or dropped.
     pub(super) fn lasting_with(self, waker: Waker) -> Waker {
         struct Waiting {
             waker: Waker,
@@ -168,7 +173,8 @@ impl dyn Job {
         if help != Help::NotNeeded || !is_waiting() {
             return help;
         }
-        // If the pool is a guest on this thread's pool, the task needs a worker that is queued here.
+        // If the task's pool is a guest of this thread's pool, the task may need a guest worker
+        // that is still queued on the host. Try to run that worker.
         let help = pool.help_as_host();
         if is_waiting() { help } else { Help::NotNeeded }
     }
@@ -181,7 +187,8 @@ pub(crate) fn can_help_in(pool: PoolId) -> bool {
 }
 
 impl SharedJob {
-    /// Blocks until the task settles, and then returns true, or until the deadline. Never runs it.
+    /// Blocks until the task settles or the deadline passes, and returns whether it has settled.
+    /// Never runs the task.
     pub(crate) fn wait(&self, deadline: Option<Instant>) -> bool {
         let _wait = Wait::begin(WaitKind::Timed, || Awaited::One(self.clone()));
         let mut one = One::new(self, &|_| false);

@@ -21,12 +21,15 @@ pub(crate) const LIMIT: &str = "the task was not started: the tasks that it is n
 type Deferred = Box<dyn FnOnce()>;
 
 struct Stack {
-    /// Where the last quarter of this thread's stack begins, and its length.
+    /// The lowest address and the length of the last quarter of this thread's stack. `None` until
+    /// `find_reserve` has run.
     reserve: Cell<Option<(usize, usize)>>,
+    /// Whether a guard from [`nest`] is alive on this thread.
     is_nested: Cell<bool>,
     /// How many calls to [`relay`] are under way.
     relays: Cell<u32>,
-    /// The deferred work of each loop that is under way, outermost first.
+    /// The deferred work of each *loop* that is under way, outermost first. A loop is a call to
+    /// `begin_loop`, which does its own work and then all that was deferred meanwhile.
     loops: RefCell<Vec<VecDeque<Deferred>>>,
 }
 
@@ -41,8 +44,8 @@ local! {
     });
 }
 
-/// Whether the caller is in the last quarter of its stack. False on a stack that the system does not
-/// know, such as a coroutine's.
+/// Whether the caller is in the last quarter of its thread's stack. False if the stack's bounds are
+/// unknown, or if the caller runs on another stack, such as a coroutine's.
 #[inline(always)]
 pub(crate) fn is_low() -> bool {
     let (start, length) =
@@ -60,8 +63,8 @@ fn find_reserve() -> (usize, usize) {
 }
 
 /// Checks that a task may run inside the calling code, and returns a guard to hold while it runs.
-/// Returns `None` if the stack is low. The outermost task is always allowed, because then it is not
-/// the pool that has used the stack.
+/// Returns `None` if the stack is low. The first level of nesting is always allowed: if the stack
+/// is low by then, the user's own code has used it, not the pool's recursion.
 #[inline(always)]
 pub(crate) fn nest() -> Option<impl Sized> {
     let was_nested = with_local(&STACK, |stack| stack.is_nested.replace(true));

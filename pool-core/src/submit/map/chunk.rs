@@ -1,7 +1,8 @@
 //! One task that runs several items of a `map`.
 //!
-//! The items and the results are shared with the task, not owned by it. So the map can take the
-//! items back if the pool refuses the task, and still has the results if the task ends in a panic.
+//! A *chunk* is such a group of items. Its items and results are shared between the map and the
+//! task. So the map can take the items back if the pool refuses the task, and still has the results
+//! if the task ends in a panic.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -26,15 +27,15 @@ pub(crate) struct Chunk<A, F, T> {
     results: Shared<Result<T, JoinError>>,
 }
 
-/// The map's side of a chunk.
+/// The map's side of a chunk, from which it collects the results. `items` is their number.
 pub(super) struct Receipt<T> {
     items: usize,
     results: Shared<Result<T, JoinError>>,
 }
 
 impl<A, F: Fn(A) -> T, T> Chunk<A, F, T> {
-    /// Also gives a second reference to the items, from which the map can take them back until the
-    /// task starts.
+    /// Returns the task's side, a second reference to the items, and the map's side. With that
+    /// reference the map can take the items back until the task starts.
     pub(super) fn new(items: Batch<A>, f: Arc<F>) -> (Self, Shared<A>, Receipt<T>) {
         let results = Arc::new(Mutex::new(Batch::default()));
         let receipt = Receipt { items: items.0.len(), results: results.clone() };
@@ -42,7 +43,8 @@ impl<A, F: Fn(A) -> T, T> Chunk<A, F, T> {
         (Self { items: items.clone(), f, results }, items, receipt)
     }
 
-    /// Runs the items until the task or its scope is cancelled, and gives back the share of `f`.
+    /// Runs the items, and returns the task's clone of `f` for reuse. Once the task or its scope is
+    /// cancelled, the remaining items are dropped and give `Cancelled`.
     ///
     /// After the last item it resumes the first panic, if there was one. So hooks, counters and the
     /// scope learn of the panic as they do from any task.
@@ -59,7 +61,8 @@ impl<A, F: Fn(A) -> T, T> Chunk<A, F, T> {
         let first_panic = results.take_first_panic();
         *self.results.lock() = results;
         if let Some(first_panic) = first_panic {
-            // Drops `f` before unwinding. A panic in its destructor would abort the process then.
+            // Drop `f` before unwinding. During unwinding, a panic in its destructor would abort
+            // the process.
             dispose(self);
             panic::resume_unwind(first_panic.into_payload());
         }
@@ -68,7 +71,7 @@ impl<A, F: Fn(A) -> T, T> Chunk<A, F, T> {
 }
 
 impl<T> Receipt<T> {
-    /// One result for each item, given what joining the task gave.
+    /// Returns one result for each item. `joined` is the result of joining the chunk's task.
     pub(super) fn into_results(self, joined: Result<(), JoinError>) -> Results<T> {
         let mut results = mem::take(&mut *self.results.lock());
         match joined {
@@ -89,7 +92,7 @@ impl<T> Receipt<T> {
 }
 
 impl<T> Results<T> {
-    /// Takes the first panic, and leaves a copy of its message in its place.
+    /// Takes the first panic, and replaces it with a copy that has only its message.
     pub(super) fn take_first_panic(&mut self) -> Option<Panic> {
         let original = self.first_panic()?;
         let copy = copy_panic(original);

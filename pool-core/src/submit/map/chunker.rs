@@ -21,7 +21,7 @@ pub(crate) struct Chunker<A, F, T> {
     /// One for each task in flight.
     receipts: VecDeque<Receipt<T>>,
     refused: Option<Refused<A, T>>,
-    /// The start of the next chunk.
+    /// Items that have been read but not submitted. They begin the next chunk.
     unsent: Batch<A>,
 }
 
@@ -33,7 +33,8 @@ struct Refused<A, T> {
 }
 
 impl<A, F, T> Chunker<A, F, T> {
-    /// Takes the function and the look-ahead from the pipeline of single items.
+    /// Creates a chunker with the same function and look-ahead as `singles`, the map's pipeline for
+    /// tasks of one item.
     pub(crate) fn new(singles: &Pipeline<F, T>) -> Self {
         Self {
             ready: Batch::default(),
@@ -52,7 +53,8 @@ impl<A, F, T> Chunker<A, F, T> {
         self.pipeline.set_chunk_size(items);
     }
 
-    /// The first panic that is no longer in its task's result cell, and has not been handed out.
+    /// Takes the first panic among the results that the consumer has not taken from `ready`. Their
+    /// task has been joined, so a scope cannot find that panic in the task's result cell.
     pub(crate) fn take_unseen_panic(&mut self) -> Option<Panic> {
         self.ready.take_first_panic()
     }
@@ -114,7 +116,8 @@ impl<A, F: Fn(A) -> T, T> Chunker<A, F, T> {
             None => {
                 let missing = self.pipeline.chunk_size().saturating_sub(self.unsent.0.len());
                 self.unsent.0.reserve(missing.min(MOST_RESERVED));
-                // Into a field, so that a panic of the input loses no item that has been read.
+                // Collect into `self.unsent` rather than a local variable, so that the items read
+                // so far are not lost if the input iterator panics.
                 input.take(missing).for_each(|item| self.unsent.0.push_back(item));
                 mem::take(&mut self.unsent)
             }
@@ -126,8 +129,8 @@ impl<A, F: Fn(A) -> T, T> Chunker<A, F, T> {
         Some(items)
     }
 
-    /// Makes a refusal the error of the chunk's first item, and leaves the refused task only that
-    /// item. The other items begin the next chunk.
+    /// Returns the refusal of a chunk, if there is one, as the error for the chunk's first item.
+    /// The refused task keeps only that item, and the other items begin the next chunk.
     fn fail_first_refused(&mut self) -> Option<Rejected> {
         let Refused { rejected, items, receipt } = self.refused.take()?;
         self.unsent = mem::take(&mut *items.lock());

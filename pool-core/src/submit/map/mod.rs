@@ -38,7 +38,7 @@ pub struct Map<I: Iterator, F, T> {
     origin: &'static Location<'static>,
     /// The item after those in flight, if the pool refused it.
     refused: Option<(Rejected, Item<F, T>)>,
-    /// If there is one, it reads all further items.
+    /// Set once `chunk_size` is above 1. All further items then go through the chunker.
     chunker: Option<Box<Chunker<I::Item, F, T>>>,
 }
 

@@ -1,4 +1,5 @@
-//! The tasks of a `map` that are in flight, in a scope or outside one.
+//! The tasks of a `map` that are *in flight*: submitted, and not joined yet. Scoped and unscoped
+//! maps both use this.
 
 use std::collections::VecDeque;
 use std::fmt;
@@ -14,13 +15,13 @@ use crate::util::time;
 pub(crate) struct Pipeline<F, T> {
     f: Arc<F>,
     window: Window,
-    /// In items, if the user has set it.
+    /// The look-ahead in items, if the user has set one.
     look_ahead: Option<usize>,
-    /// The items in each task.
+    /// The number of items in each task.
     chunk_size: usize,
     in_flight: VecDeque<Item<F, T>>,
-    /// Clones of `f` that have come back with results, for reuse. This way the workers never write to
-    /// its reference count.
+    /// Clones of `f` for reuse. Each task returns its clone with its result instead of dropping it,
+    /// so that the workers do not contend for the reference count.
     spare: Vec<Arc<F>>,
 }
 
@@ -91,11 +92,11 @@ impl<F, T> Pipeline<F, T> {
         }))
     }
 
-    /// If the items are short, waits for the one in the middle of the window rather than the oldest.
-    /// The consumer then wakes less often, and leaves its core to the workers.
+    /// If the tasks are short, waits for the one in the middle of the window rather than the
+    /// oldest. The consumer then wakes less often, and leaves its core to the workers.
     ///
-    /// The wait has a time limit, because that later item may be slow, or may itself wait for what the
-    /// consumer does with the oldest result.
+    /// The wait has a time limit, because that later task may be slow, or may itself wait for what
+    /// the consumer does with the oldest result.
     fn wait_for_several(&self) {
         if let Some(span) = self.window.span()
             && self.in_flight.len() >= 32

@@ -1,4 +1,4 @@
-//! How far a `map` reads ahead.
+//! How far a `map` reads ahead. Its *window* is the most tasks that it may have in flight.
 //!
 //! Short items need a wide window, so that the consumer can sleep through many of them rather than
 //! be woken for each. Long or blocking ones gain nothing from it, and each may hold much memory.
@@ -9,7 +9,8 @@ use std::time::{Duration, Instant};
 
 const WIDEST: usize = 1024;
 
-/// The window widens while its items take less than this together, and narrows at four times that.
+/// The window widens while a full window of items takes less than this time. It narrows when that
+/// takes four times as long or more.
 const SPAN: Duration = Duration::from_millis(1);
 
 /// The clock is read at least once in this many results.
@@ -22,7 +23,8 @@ pub(super) struct Window {
     widest: usize,
     sample_began: Option<Instant>,
     sampled: usize,
-    /// How long a full window of items took in the latest sample. `None` if the items were not short.
+    /// How long a full window of items takes, at the rate of the latest sample. `None` if that is
+    /// four times `SPAN` or more, or if there has been no sample.
     span: Option<Duration>,
 }
 
@@ -31,8 +33,8 @@ impl Window {
         Self { size, narrowest: size, widest: size, sample_began: None, sampled: 0, span: None }
     }
 
-    /// The default window. It widens to a quarter of a bounded queue at most. If it filled the queue,
-    /// the policy might drop other submitters' tasks.
+    /// The default window. It widens to a quarter of a bounded queue at most. If it filled the
+    /// queue, the policy might drop other submitters' tasks.
     pub(super) fn for_pool(max_size: usize, queue_capacity: Option<usize>) -> Self {
         let narrowest = (4 * max_size).clamp(1, WIDEST);
         let widest = queue_capacity.map_or(WIDEST, |slots| (slots / 4).clamp(narrowest, WIDEST));

@@ -1,4 +1,4 @@
-//! The tasks of a scope, and the wait for their end.
+//! The tasks of a scope, its *members*, and the wait for them when the scope ends.
 
 use std::collections::VecDeque;
 use std::process;
@@ -15,17 +15,21 @@ use crate::util::unwind::{Finally, catch, dispose};
 #[derive(Default)]
 pub(super) struct Members {
     lists: Mutex<Lists>,
-    /// Set while `lists` is locked. So `cancel_all` finds a member in a list, or else `add` sees this.
+    /// Whether `cancel_all` has been called. It is written only under the lock of `lists`. So
+    /// either `cancel_all` finds a new member in a list, or `add` sees this flag and cancels the
+    /// member.
     is_cancelled: AtomicBool,
-    /// Points to this very struct in a `try_scope`, and is `None` in a `scope`. A `try_scope` cancels its
-    /// members as soon as one fails in a way that will make it panic.
+    /// A pointer to this struct in a `try_scope`, and `None` in a `scope`. A `try_scope` cancels
+    /// its members as soon as one fails in a way that will make the scope panic.
     fails_fast: Option<Weak<Self>>,
 }
 
 #[derive(Default)]
 struct Lists {
+    /// Members that `settle_all` has not seen yet.
     new: Roster,
-    /// Members that `settle_all` has begun to wait for. They stay listed, so that cancelling finds them.
+    /// Members that `settle_all` has begun to wait for. They stay listed, so that cancelling finds
+    /// them.
     awaited: Roster,
     /// Refused tasks that are with the policy, and are not members yet.
     with_policy: Vec<SharedJob>,
@@ -33,9 +37,9 @@ struct Lists {
     helper: Option<Waker>,
 }
 
-/// Members, oldest first. Those that have settled and are empty get removed, so the list stays about
-/// as long as the number of live tasks. Such cells hold no user value, so they may be dropped under a
-/// lock.
+/// A list of members, oldest first. A member is removed once it has settled and its cell is empty,
+/// so the list stays about as long as the number of live tasks. Such a cell holds no user value, so
+/// it may be dropped under a lock.
 #[derive(Default)]
 struct Roster {
     jobs: VecDeque<SharedJob>,
@@ -59,8 +63,8 @@ impl Roster {
     /// Removes finished members from the front, since most end in order. Checks the whole list only
     /// when it has about doubled.
     fn prune(&mut self) {
-        // Count first, and drop afterwards. A worker wrote each of these cells last, and a short loop
-        // lets the processor fetch many of them at once.
+        // Count first, and drop afterwards. A worker wrote each of these cells last, and a short
+        // loop lets the processor fetch many of them at once.
         let finished = self.jobs.iter().take_while(|job| job.is_over()).count();
         self.jobs.drain(..finished);
         if self.jobs.len() > self.prune_at {
@@ -72,15 +76,15 @@ impl Roster {
 }
 
 impl Lists {
-    /// The oldest member that `settle_all` has not seen yet.
+    /// Moves the oldest member of `new` to `awaited`, and returns it.
     fn next_to_help(&mut self) -> Option<SharedJob> {
         let job = self.new.jobs.pop_front()?;
         self.awaited.push(job.clone());
         Some(job)
     }
 
-    /// The oldest or the newest member that has not settled. The settled members before it move to
-    /// `settled`.
+    /// Returns the oldest or the newest member that has not settled. The settled members that the
+    /// search passes over move to `settled`.
     fn next_to_await(&mut self, oldest_first: bool, settled: &mut Roster) -> Option<SharedJob> {
         while self.next_to_help().is_some() {}
         let jobs = &mut self.awaited.jobs;
@@ -94,7 +98,8 @@ impl Lists {
     }
 }
 
-/// Cancels a `try_scope` if this member has failed, and no handle is left to take the error.
+/// Cancels a `try_scope` if this member has failed, and no handle is left to take the error. It is
+/// run when the member settles, and when its handle is dropped.
 pub(super) struct FailureCheck {
     members: Weak<Members>,
     job: SharedJob,
@@ -147,10 +152,11 @@ impl Members {
         }
     }
 
-    /// Calls `ask`, which gives a refused job to the policy, and lets `cancel_all` find the job meanwhile.
+    /// Calls `ask`, which gives a refused job to the policy, and lets `cancel_all` find the job
+    /// meanwhile.
     ///
-    /// `cancel_all` only raises the job's stop flag. The job is in no pool now, so if it were dropped
-    /// here, no pool would count it.
+    /// `cancel_all` only sets the job's stop flag, and does not skip it. A refused job is bound to
+    /// no pool, so no pool would count the skip.
     #[cold]
     pub(super) fn while_with_policy<T>(&self, job: &SharedJob, ask: impl FnOnce() -> T) -> T {
         self.lists.lock().with_policy.push(job.clone());
@@ -175,7 +181,8 @@ impl Members {
         let (started, unstarted): (Vec<_>, Vec<_>) = unsettled.partition(|job| job.is_claimed());
         let with_policy = lists.with_policy.clone();
         drop(lists);
-        // The running members come last. Otherwise a worker that stops early could start another.
+        // Cancel the running members last. Otherwise one of them could stop early, and its worker
+        // could start a member that is not cancelled yet.
         for job in with_policy {
             job.ask_to_stop();
             dispose(job);
@@ -186,8 +193,9 @@ impl Members {
     /// Returns when every member has settled and its cell is empty, with the first panic that
     /// nobody joined. A member without a handle that never ran counts as such a panic.
     ///
-    /// Never unwinds, which would free what running members borrow. All the user code that it
-    /// reaches is contained, and the abort keeps the scope's soundness from resting on that.
+    /// This must not unwind, because that would free data that running members borrow. Panics in
+    /// the user code that it calls are contained. If one escapes anyway, the process aborts, so the
+    /// scope's soundness does not depend on that containment.
     pub(super) fn finish(&self) -> Option<Panic> {
         catch(|| self.empty_all()).unwrap_or_else(|_| process::abort())
     }
@@ -195,7 +203,8 @@ impl Members {
     fn empty_all(&self) -> Option<Panic> {
         let mut first_panic = None;
         loop {
-            // Until all have settled, one member may yet join another.
+            // Clear no result until all members have settled: a running member may still join
+            // another, and take its result.
             let unread = self.settle_all();
             if unread.is_empty() {
                 return first_panic;
@@ -210,11 +219,12 @@ impl Members {
         }
     }
 
-    /// Gives the members whose results have not been taken, oldest first.
+    /// Waits until every member has settled. Returns those whose results have not been taken,
+    /// oldest first.
     ///
-    /// A thread that can help runs the members in order, and then waits for the oldest, behind which
-    /// the others may be queued. Any other thread waits for the newest, which is likely to end last.
-    /// That saves it wake-ups.
+    /// A thread that can help tries to run the members in order. It then waits for the oldest,
+    /// because the others may be queued behind that one. Any other thread waits for the newest,
+    /// which is likely to end last, so that the thread is woken less often.
     fn settle_all(&self) -> Vec<SharedJob> {
         let (is_helper, mut settled) = (can_help(), Roster::default());
         loop {
@@ -225,7 +235,8 @@ impl Members {
             } else if let Some(job) = lists.next_to_await(is_helper, &mut settled) {
                 drop(lists);
                 if job.join(&|waker| self.has_new_members(waker)).is_err() {
-                    // It borrows, so it cannot be left in the queue as other such tasks are.
+                    // The member can never run. An ordinary task would stay in the queue, but this
+                    // closure borrows from the scope, so it must be dropped before the scope ends.
                     job.skip(JoinError::WouldDeadlock);
                 }
             } else {
@@ -237,7 +248,8 @@ impl Members {
         if is_helper { unread.collect() } else { unread.rev().collect() }
     }
 
-    /// Whether there are members that `settle_all` has not seen. Has `helper` woken for the next one.
+    /// Returns whether there are members that `settle_all` has not seen. Also registers `helper`,
+    /// to be woken when the next one is added.
     fn has_new_members(&self, helper: &Waker) -> bool {
         let mut lists = self.lists.lock();
         lists.helper = Some(helper.clone());

@@ -1,7 +1,8 @@
 //! How a worker that waits for a set finds the members that it can run itself.
 //!
-//! A set may be large, so each member is offered to the pool once, and again only when something
-//! has changed for it.
+//! To *offer* a member is to ask its pool whether the waiting worker may run it. A set may be
+//! large, so each member is offered once. It is offered again only if the answer was
+//! [`Help::NotYet`], or a task of its chain has changed.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Weak};
@@ -13,7 +14,7 @@ use crate::task::{Awaited, Help, Job, PoolId, SharedJob, Wanted};
 use crate::util::time;
 use crate::util::wait::Listener;
 
-/// What the set remembers between two waits.
+/// Which members have been offered, and the answers. The set keeps this from one wait to the next.
 #[derive(Default)]
 pub(super) struct Offers {
     /// The pool whose worker made these offers.
@@ -24,15 +25,17 @@ pub(super) struct Offers {
     to_repeat: VecDeque<usize>,
     /// Members that the pool has answered with "not yet".
     refused: VecDeque<usize>,
-    /// For a member that is a step: what is left of its chain for this pool, last task first. The
-    /// flag says whether the set has subscribed to that task's changes.
+    /// For each member that is a step or is in no pool: the member, followed by the unsettled tasks
+    /// before it that this thread may have to run. So the last entry must run first. The flag says
+    /// whether the set has subscribed to that task's changes.
     chains: BTreeMap<usize, Vec<(SharedJob, bool)>>,
     /// A member that cannot end while this thread waits.
     deadlocked: Option<usize>,
 }
 
 impl Offers {
-    /// Starts afresh if the set has moved to a thread of another pool.
+    /// Returns these offers if they were made for `pool`, and otherwise empty ones: the set has
+    /// moved to a thread of another pool, where the answers may differ.
     pub(super) fn for_pool(self, pool: Option<PoolId>) -> Self {
         if self.pool == pool { self } else { Self { pool, ..Self::default() } }
     }
@@ -41,7 +44,7 @@ impl Offers {
         self.chains.remove(&number);
     }
 
-    /// The member to give up on, after a wait that could never end.
+    /// Returns the member that is to give `WouldDeadlock`, after a wait that could never end.
     pub(super) fn take_deadlocked(&mut self) -> Option<usize> {
         self.deadlocked.take().or_else(|| self.refused.pop_front())
     }
@@ -99,7 +102,8 @@ impl<T> NextResult<'_, T> {
     /// Offers the member, or the first task of its chain that has not ended.
     fn offer_member(&mut self, number: usize, help: &dyn Fn(&(dyn Job + 'static)) -> Help) -> Help {
         let Some(member) = self.set.members.get(&number) else { return Help::NotNeeded };
-        // A step that is in a pool may be refused there, and come back later.
+        // Offer an ordinary task directly. A step is tracked below even if it is in a pool, because
+        // the pool may refuse it and admit it later, and the set must hear of that.
         if member.job().pool().is_some() && !member.job().is_step() {
             return help(member.job());
         }
@@ -117,7 +121,8 @@ impl<T> NextResult<'_, T> {
     }
 }
 
-/// Woken when a task of a member's chain comes to a pool or ends.
+/// A waker that has a member offered again. It is woken when a task of the member's chain is
+/// submitted to a pool, is asked to stop, or settles.
 struct Changed {
     number: usize,
     signals: Weak<Signals>,

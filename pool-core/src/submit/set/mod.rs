@@ -44,8 +44,9 @@ pub struct TaskSet<T> {
     inserted: usize,
     signals: Arc<Signals>,
     offers: Offers,
-    /// The members in a form that the pool of a waiting worker can look at. They are copied here only
-    /// when a worker waits, so only those below `shared_up_to` are present.
+    /// The members' cells, where other threads of a waiting worker's pool can read them. They are
+    /// copied here only when a worker waits, so only those with numbers below `shared_up_to` are
+    /// present.
     shared: Arc<Mutex<BTreeMap<usize, SharedJob>>>,
     shared_up_to: AtomicUsize,
 }
@@ -175,8 +176,9 @@ impl<T> TaskSet<T> {
         }
     }
 
-    /// Runs members on this thread until there is a result, as far as its pool allows. Gives the
-    /// number of a member that could never end, if it meets one.
+    /// Waits until there is a result, and meanwhile runs members on this thread if their pool
+    /// allows that. If the wait could never end, returns the number of the member that is the
+    /// cause.
     fn help(&mut self) -> Option<usize> {
         let mut offers = mem::take(&mut self.offers).for_pool(context::helped_pool());
         let listener = self.signals.waiters.listener();
@@ -210,7 +212,8 @@ impl<T> TaskSet<T> {
 
     fn is_ready(&self) -> bool {
         let mut ended = self.signals.ended.lock();
-        // A member that was given up as deadlocked still reports its end.
+        // Discard the numbers of members that are gone. A member that has given `WouldDeadlock` is
+        // removed at once, but its task still adds its number here when it ends.
         while ended.front().is_some_and(|number| !self.members.contains_key(number)) {
             ended.pop_front();
         }

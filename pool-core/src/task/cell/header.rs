@@ -98,7 +98,7 @@ impl Header {
         TaskInfo::at(self.location)
     }
 
-    /// Takes the options out of the cell, except those that a later step inherits.
+    /// Takes the options out of the cell. Leaves a copy of those that a later step inherits.
     #[inline(always)]
     pub(super) fn take_info(&self) -> TaskInfo {
         self.info_from(|options| mem::replace(options, options.inherited()))

@@ -74,7 +74,9 @@ pub(crate) enum Kind {
 /// Where a task is while a pool accounts for it.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Binding {
-    /// With a submitter that waits for room, or with a policy.
+    /// Not in the queue: for example, with a submitter that waits for room or runs the task itself,
+    /// or with a policy that has evicted it. A refused task that is given to the policy is not
+    /// bound at all.
     Outside = 0,
     /// In the queue, or on the way to or from it. If a joiner or `cancel` claims the task, this
     /// binding stays until the entry leaves the queue. The entry counts as dead meanwhile.

@@ -165,8 +165,8 @@ impl Header {
         }
     }
 
-    /// Wakes the wakers with this interest, and leaves them registered. Only this crate's own
-    /// wakers have such an interest, and they do not panic.
+    /// Wakes the wakers with this interest, and leaves them registered. It is called only with
+    /// `AnyChange` or `Stop`. Those wakers are this crate's own, and do not panic.
     pub(super) fn wake(&self, interest: Interest) {
         let mut waiters = self.waiters.lock();
         let interested = waiters.entries().iter().filter(|entry| entry.0 == interest);

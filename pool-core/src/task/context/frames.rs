@@ -1,4 +1,5 @@
-//! Which tasks the calling thread is running. There are several when one runs inside another's wait.
+//! The stack of tasks that the calling thread is running, with one *frame* for each. There are
+//! several when a task runs inside another's wait.
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
@@ -36,14 +37,15 @@ pub(crate) fn works_for(pool: PoolId) -> bool {
     is_worker_of(pool) || is_running(|frame| frame.pool == pool)
 }
 
-/// The pool whose tasks this thread may have to help with: the one of which it is a worker, or else
-/// the one whose task it is running as a submitter.
+/// The pool in which this thread helps while it waits. For a worker, that is its own pool. For a
+/// submitter that is running a refused task, it is that task's pool.
 #[inline]
 pub(crate) fn helped_pool() -> Option<PoolId> {
     pool_id().or_else(|| with(|context| Some(context.frames.all.borrow().last()?.pool)))
 }
 
-/// Lends out the pool of the innermost task on this thread, or else the pool of which it is a worker.
+/// Calls `look` with the pool of the innermost task on this thread that is not hidden. If there is
+/// no such task, uses the pool of which this thread is a worker.
 pub(crate) fn with_running_pool<T>(look: impl FnOnce(&Arc<dyn Owner>) -> T) -> Option<T> {
     let innermost = try_with(|Context { frames, .. }| {
         Some(frames.all.borrow().get(frames.hidden.get()..)?.last()?.pool)
@@ -54,15 +56,19 @@ pub(crate) fn with_running_pool<T>(look: impl FnOnce(&Arc<dyn Owner>) -> T) -> O
     }
 }
 
-/// Makes [`with_running_pool`] ignore the tasks that are running now, until the result is dropped. A
-/// worker needs this to run its pool's tasks inside others, because a plain task adds no frame.
+/// Makes [`with_running_pool`] ignore the frames that exist so far, until the result is dropped.
+///
+/// A worker calls this before it runs its pool's tasks inside another task. A [plain
+/// task](enter_plain_task) adds no frame, so it would otherwise seem to belong to the outer task's
+/// pool.
 #[must_use]
 pub(crate) fn hide_frames() -> impl Sized {
     let before = with(|Context { frames, .. }| frames.hidden.replace(frames.all.borrow().len()));
     Finally(move || with(|context| context.frames.hidden.set(before)))
 }
 
-/// A task that is running on this thread, and what the queue has granted it.
+/// A task that is running on this thread. It holds its key and a tenant's place, if it has those
+/// options.
 pub(crate) struct Frame {
     pub(crate) pool: PoolId,
     pub(crate) tenant: Option<u64>,
@@ -71,7 +77,7 @@ pub(crate) struct Frame {
     pub(crate) job: usize,
 }
 
-/// Notes that this thread runs a task of `pool`, until the result is dropped.
+/// Pushes a frame for a task of `pool`. Dropping the result pops it.
 #[inline(always)]
 #[must_use]
 pub(crate) fn enter_task(
@@ -86,8 +92,9 @@ pub(crate) fn enter_task(
     Finally(|| with(|context| context.leave_task()))
 }
 
-/// A cheaper [`enter_task`] for a worker's task that has no options and no result cell. It does not
-/// count as a frame for [`with_submitted`].
+/// A cheaper [`enter_task`] for a worker's task that has no options and no result cell. It pushes
+/// no frame and records only the pool. [`is_running`] sees the task, but [`with_submitted`] does
+/// not count it.
 #[inline(always)]
 #[must_use]
 pub(crate) fn enter_plain_task(pool: PoolId) -> impl Sized {
@@ -112,8 +119,8 @@ pub(crate) struct Submitted {
     pub(crate) tasks: VecDeque<SharedJob>,
 }
 
-/// Lends out the lists of submitted tasks, outermost first, with the present number of frames.
-/// `access` must not run user code.
+/// Calls `access` with the [`Submitted`] lists, outermost first, and the present number of frames.
+/// `access` must not run user code, because the lists are borrowed meanwhile.
 ///
 /// When a nested task ends, the task around it takes over its list. When the outermost task ends,
 /// the lists are dropped.
@@ -140,7 +147,9 @@ impl Context {
         let Some(Submitted { tasks, .. }) = lists.pop_if(|list| list.depth > depth) else { return };
         match lists.last_mut().filter(|outer| outer.depth == depth) {
             Some(outer) => {
-                // A host's task can outlast any number of a guest's, and may submit nothing itself.
+                // Remove the claimed tasks before the list has to grow. A submission does that too,
+                // but the outer task may never submit: a host's task can run any number of a
+                // guest's tasks, and take over all their lists.
                 if outer.tasks.len() + tasks.len() > outer.tasks.capacity() {
                     outer.tasks.retain(|job| !job.is_claimed());
                     outer.tasks.reserve(outer.tasks.len());
@@ -151,7 +160,8 @@ impl Context {
         }
     }
 
-    /// Frees what no running task needs. A worker keeps its stack of frames for its next task.
+    /// If no task is running, drops the `Submitted` lists and frees the stack of frames. A worker
+    /// keeps the stack's memory for its next task.
     #[inline(never)]
     pub(super) fn free_unused_frames(&self) {
         if self.frames.all.borrow().is_empty() {

@@ -1,11 +1,11 @@
-//! What the calling thread is to a pool. One thread-local holds all of it.
+//! The thread-local record of how the calling thread is involved with pools and their tasks.
 //!
-//! | Module | Knows |
+//! | Module | Records |
 //! | --- | --- |
-//! | this one | which pools cannot end until this thread moves on |
-//! | [`worker`] | of which pool it is a worker, and whether it counts as blocked there |
+//! | this one | which pools must wait for this thread before they can end |
+//! | [`worker`] | which pool it is a worker of, and whether it counts as blocked there |
 //! | [`frames`] | which tasks it is running |
-//! | [`stop_flag`] | whose stop flag the running code sees |
+//! | [`stop_flag`] | which task's stop flag the running code sees |
 
 mod frames;
 mod stop_flag;
@@ -45,8 +45,8 @@ struct Context {
 }
 
 local! {
-    /// Has no destructor, so that the destructors of other thread-locals can still use it. Whoever
-    /// puts something in takes it out again, and frees the memory.
+    /// Has no destructor, so that the destructors of other thread-locals can still use it. To avoid
+    /// a leak, code that adds an entry must remove it again, and free the memory.
     static CONTEXT: ManuallyDrop<Context> = ManuallyDrop::new(Context {
         workers: Workers::new(),
         frames: Frames::new(),
@@ -62,7 +62,8 @@ fn with<T>(access: impl FnOnce(&Context) -> T) -> T {
     with_local(&CONTEXT, |context| access(context))
 }
 
-/// [`with`] for code that may run while its thread ends. Under loom, a thread-local is gone by then.
+/// [`with`] for code that may run while its thread ends. Returns `None` only under loom, where the
+/// thread-local is gone by then.
 #[inline(always)]
 fn try_with<T>(access: impl FnOnce(&Context) -> T) -> Option<T> {
     if cfg!(pool_loom) {
@@ -72,7 +73,8 @@ fn try_with<T>(access: impl FnOnce(&Context) -> T) -> Option<T> {
     }
 }
 
-/// Whether waiting for this pool would be waiting for ourselves (promise 8).
+/// Whether the pool cannot end until the calling thread has ended or returned from a callback. Such
+/// a thread must not wait for the pool (promise 8).
 pub(crate) fn is_inside(pool: PoolId) -> bool {
     with(|context| {
         context.joined_by.get() == Some(pool) || context.callbacks_of.borrow().contains(&pool)
@@ -90,13 +92,14 @@ pub(crate) fn belong_to(pool: PoolId) {
     with(|context| context.joined_by.set(Some(pool)));
 }
 
-/// Notes the pool whose background threads this thread should try to start while it sleeps, and gives
-/// the one before.
+/// Records the pool for which this thread has failed to start a background thread, so that this
+/// thread tries again while it waits. Returns the previous value.
 pub(crate) fn set_short_of_threads(pool: Option<PoolId>) -> Option<PoolId> {
     try_with(|context| context.short_of_threads.replace(pool))?
 }
 
-/// Runs user code that holds up the pool's termination.
+/// Runs `callback`, which may call user code, while the pool's termination waits for it.
+/// [`is_inside`] is true meanwhile, so that the user code cannot wait for the pool.
 pub(crate) fn as_callback<T>(pool: PoolId, callback: impl FnOnce() -> T) -> T {
     with(|context| {
         context.callbacks_of.borrow_mut().push(pool);

@@ -1,8 +1,9 @@
-//! Whose stop flag the running code sees. The flag is in the task's [`Header`].
+//! Tracks which task's stop flag `current::is_cancelled` reads on this thread. The flag is in the
+//! task's [`Header`], and each call to [`run_as`] adds an entry that points to one.
 //!
-//! Runs normally end in the reverse order of their starts. A task can break that order by suspending
-//! a stackful coroutine inside another task. So a run that ends does not put back a pointer that it
-//! has saved, which may be stale by then. It removes its own entry, wherever that is.
+//! Those calls normally return in the reverse order of their starts. A task can break that order by
+//! suspending a stackful coroutine inside another task. So a call that returns does not restore a
+//! saved pointer, which may dangle by then. It searches for its own entry, and removes that.
 #![allow(unsafe_code)]
 
 use std::cell::{Cell, RefCell};
@@ -15,7 +16,8 @@ use crate::util::unwind::Finally;
 /// Invariant: each entry belongs to a call to [`run_as`] that has not returned.
 pub(super) struct StopFlags {
     innermost: Cell<Entry>,
-    /// Outermost first. The outermost run needs no memory here.
+    /// The entries other than `innermost`, outermost first. So a task that is not nested allocates
+    /// nothing.
     outer: RefCell<Vec<Entry>>,
 }
 
@@ -23,7 +25,8 @@ pub(super) struct StopFlags {
 struct Entry {
     /// Null for code without a stop flag.
     header: *const Header,
-    /// The address of a local variable of the call, which no other call that is under way has.
+    /// Identifies the call to [`run_as`]: the address of one of its local variables. No two calls
+    /// that are under way have the same.
     call: usize,
 }
 
@@ -61,8 +64,8 @@ impl StopFlags {
     }
 }
 
-/// Runs a task's code with its own stop flag, or with none, in place of the outer task's. The task
-/// must have been claimed to be run.
+/// Runs `code` so that it sees the stop flag of `task`, or no flag, instead of the outer task's.
+/// The caller must have claimed `task` in order to run it.
 #[inline(always)]
 pub(in crate::task) fn run_as<T>(task: Option<&Header>, code: impl FnOnce() -> T) -> T {
     debug_assert!(task.is_none_or(|task| task.state().is_running()));
@@ -86,10 +89,12 @@ pub(crate) fn without_stop_flag<T>(code: impl FnOnce() -> T) -> T {
     run_as(None, code)
 }
 
-/// Lends out the running task's header, if it has one. `look` must not run user code, which could
-/// resume a coroutine and so end that task.
+/// Calls `look` with the header of the innermost running task, if that task has one. `look` must
+/// not run user code, which could resume a coroutine and so end that task.
 pub(in crate::task) fn with_running<T>(look: impl FnOnce(Option<&Header>) -> T) -> T {
-    // SAFETY: by the invariant, the task is still running. Its cell has not been freed, since the call
-    // borrows it. If the call's coroutine has been leaked, `Header`'s destructor sees to that.
+    // SAFETY: by the invariant of `StopFlags`, the entry's call to `run_as` has not returned. That
+    // call borrows the header, so the cell has not been freed. The borrow can end early only if the
+    // call is suspended in a coroutine that is leaked. The task then still counts as running, so
+    // `Header`'s destructor aborts the process before the cell is freed.
     look(unsafe { with(|context| context.stop_flags.innermost.get().header).as_ref() })
 }

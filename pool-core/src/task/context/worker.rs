@@ -1,4 +1,4 @@
-//! Of which pool the calling thread is a worker.
+//! Records which pool the calling thread is a worker of, and whether it counts as blocked there.
 //!
 //! A guest pool's worker runs inside a task of its host, so a thread can be a worker of several
 //! pools at once. The innermost is *its pool*, and the others are its *outer* pools.
@@ -12,8 +12,8 @@ use super::{Context, hide_frames, try_with, with};
 use crate::task::owner::{Owner, PoolId};
 use crate::util::unwind::Finally;
 
-/// A user of it clones the `Rc` rather than keep the cell borrowed, because a task may go on to run
-/// another pool's worker.
+/// The pool of a worker. `with_pool` clones the `Rc` instead of keeping the `RefCell` borrowed,
+/// because its caller may go on to run another pool's worker, which replaces the value.
 type Pool = Option<Rc<Arc<dyn Owner>>>;
 
 pub(super) struct Workers {
@@ -21,22 +21,22 @@ pub(super) struct Workers {
     membership: Cell<Option<(PoolId, usize)>>,
     pool: RefCell<Pool>,
     status: Cell<Status>,
-    /// Outermost first.
+    /// This thread's workers in its outer pools, outermost first.
     outer: RefCell<Vec<Worker>>,
 }
 
-/// The first three fields of [`Workers`], while another pool's are there.
+/// The saved first three fields of [`Workers`] for an outer pool.
 struct Worker {
     membership: Option<(PoolId, usize)>,
     pool: Pool,
     status: Status,
 }
 
-/// How a pool that makes up for blocked workers counts this thread.
+/// How a pool under `Growth::WhenBlocked` counts this thread.
 #[derive(Clone, Copy, PartialEq)]
 enum Status {
-    /// It is not a worker of such a pool, or it is listed as idle. An idle worker may still call a
-    /// hook or a waker.
+    /// The thread's waits are not reported. It is not a worker of such a pool, or it is listed as
+    /// idle. An idle worker can still wait, inside a hook or a waker that it calls.
     Uncounted,
     Awake,
     Blocked,
@@ -96,7 +96,7 @@ pub(crate) fn pool_id() -> Option<PoolId> {
     try_with(|context| Some(context.workers.membership.get()?.0))?
 }
 
-/// Lends out the pool of which this thread is a worker.
+/// Calls `look` with the pool of which this thread is a worker. Returns `None` if there is none.
 #[inline]
 pub(crate) fn with_pool<T>(look: impl FnOnce(&Arc<dyn Owner>) -> T) -> Option<T> {
     let pool = try_with(|context| context.workers.pool.borrow().clone())??;
@@ -110,7 +110,8 @@ pub(crate) fn is_worker_of(pool: PoolId) -> bool {
     pool_id() == Some(pool) || try_with(is_outer) == Some(true)
 }
 
-/// This thread's outer pools, innermost first. A pool is listed once for each of its workers there.
+/// This thread's outer pools, innermost first. A pool is listed once for each of its workers that
+/// this thread is running.
 pub(crate) fn outer_pools() -> Vec<Arc<dyn Owner>> {
     with(|context| {
         let outer = context.workers.outer.borrow();
@@ -118,7 +119,8 @@ pub(crate) fn outer_pools() -> Vec<Arc<dyn Owner>> {
     })
 }
 
-/// Makes this thread a worker of `pool` for the time of one call, whatever it was before.
+/// Runs `work` with this thread as a worker of `pool`. If the thread is a worker already, its
+/// previous pool is an outer pool meanwhile.
 pub(crate) fn as_worker<T>(pool: Arc<dyn Owner>, index: usize, work: impl FnOnce() -> T) -> T {
     let _worker = (become_worker(pool, index), hide_frames());
     work()
@@ -143,8 +145,8 @@ fn become_worker(pool: Arc<dyn Owner>, index: usize) -> impl Sized {
     })
 }
 
-/// Acts as a worker of one of this thread's outer pools for the time of one call. `None` if `pool` is
-/// not among them.
+/// Runs `work` with `pool`, one of this thread's outer pools, as the thread's pool. Returns `None`
+/// if `pool` is not an outer pool.
 ///
 /// The thread counts as blocked in its own pool meanwhile, which frees a place under that pool's
 /// target size. `work` may run another worker of that pool, which needs the place.
@@ -165,8 +167,8 @@ pub(crate) fn set_awake(is_awake: bool) {
     with(|context| context.workers.status.set(status));
 }
 
-/// Counts this worker as blocked until the result is dropped, in its outer pools too. Call it with no
-/// pool lock held.
+/// Counts this worker as blocked until the result is dropped, in its outer pools too. Call it with
+/// no pool lock held.
 #[must_use]
 pub(crate) fn declare_blocked() -> impl Sized {
     let own = change_status(Status::Awake, Status::Blocked);
@@ -179,8 +181,8 @@ pub(crate) fn declare_blocked() -> impl Sized {
     (own, Finally(move || report_to_outer(&awake_outer, Status::Awake)))
 }
 
-/// Undoes [`declare_blocked`] in this thread's pool until the result is dropped, for a task that runs
-/// inside a wait.
+/// Undoes [`declare_blocked`] in this thread's pool until the result is dropped, for a task that
+/// runs inside a wait.
 #[inline]
 #[must_use]
 pub(crate) fn declare_awake() -> Option<impl Sized> {
@@ -198,7 +200,8 @@ fn change_status(from: Status, to: Status) -> Option<impl Sized> {
 
 #[cold]
 fn report(status: Status) {
-    // Set first, because the pool calls a thread factory and wakers, which may wait too.
+    // Set the status before telling the pool. The pool may call a thread factory or a waker, and a
+    // wait in those must not report the worker as blocked a second time.
     with(|context| context.workers.status.set(status));
     with_pool(|pool| pool.set_blocked(status == Status::Blocked));
 }

@@ -1,4 +1,4 @@
-//! Code that waits without a thread: whoever wakes it carries it on.
+//! A future that needs no executor: the thread that wakes it also polls it.
 
 use std::mem;
 use std::pin::Pin;
@@ -11,18 +11,20 @@ use crate::util::unwind::contain;
 
 type Code = Pin<Box<dyn Future<Output = ()> + Send>>;
 
-/// Lives for as long as what it waits for keeps its waker.
+/// The future and its state. Only its wakers own it, so it is dropped with the last of them.
 struct Continuation(Mutex<State>);
 
 enum State {
     Waiting(Code),
-    /// Some thread is carrying it on, or it has ended.
+    /// A thread is polling the future or is about to, or the future has ended. `is_woken` tells
+    /// that thread to poll it again.
     Taken {
         is_woken: bool,
     },
 }
 
-/// Gives the waker that begins `code`. Its panic is contained, and ends it.
+/// Returns a waker that polls `code` whenever it is woken. The caller must wake it once to start
+/// it. A panic in `code` is contained, and ends the future.
 pub(crate) fn continuation(code: impl Future<Output = ()> + Send + 'static) -> Waker {
     Waker::from(Arc::new(Continuation(Mutex::new(State::Waiting(Box::pin(code))))))
 }
@@ -31,7 +33,7 @@ impl Wake for Continuation {
     fn wake(self: Arc<Self>) {
         let before = mem::replace(&mut *self.0.lock(), State::Taken { is_woken: true });
         if let State::Waiting(code) = before {
-            // It may wake another, which wakes another.
+            // The future may wake another continuation, and so on. `relay` limits that recursion.
             stack::relay(move || contain(|| self.carry_on(code)));
         }
     }

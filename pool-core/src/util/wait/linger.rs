@@ -1,7 +1,7 @@
-//! Waiting awake for a moment before going to sleep, for idle workers, joiners and blocked submitters
-//! alike. This file observes and acts, and [`policy`] decides.
+//! *Lingering*: an idle worker, a joiner or a blocked submitter spins or yields for a moment before
+//! it sleeps. This file measures, spins and yields, and [`policy`] decides which to do.
 //!
-//! Nothing here is needed for a wait to end: whoever gives up goes on to register and sleep.
+//! Lingering is only for speed. A thread that gives up goes on to register a waker and sleep.
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
@@ -15,10 +15,10 @@ use super::policy::{
 use crate::util::sync::local;
 use crate::util::time::epoch;
 
-/// The most workers of one pool that spin at once, each on a core of its own.
+/// A worker with a core to itself sleeps instead of spinning if this many others are searching.
 const MOST_SPINNING: usize = 2;
 
-/// Who is waiting, and what it knows of the other side.
+/// Who is waiting, with the facts that decide how long it lingers.
 #[derive(Clone, Copy)]
 pub(crate) enum Role {
     Worker {
@@ -30,7 +30,7 @@ pub(crate) enum Role {
         others: usize,
     },
     Joiner,
-    /// Behind a full queue of this many slots.
+    /// A submitter that waits for room in a queue of this many slots.
     Submitter {
         slots: usize,
     },
@@ -39,19 +39,22 @@ pub(crate) enum Role {
 /// What a thread remembers of its waits in one role.
 #[derive(Clone, Copy)]
 struct History {
+    /// Whether lingering has ended the wait, so that the thread did not have to sleep.
     waits: Record,
-    /// Spins on a core that other threads want.
+    /// Whether a first spin has ended the wait, when other threads wanted the core.
     spins: Record,
 }
 
 local! {
+    /// Whether this thread's latest yield returned at once, so that no other thread wants its core.
     static HAS_OWN_CORE: Cell<bool> = Cell::new(true);
+    /// How many of this thread's waits have begun without a core to itself.
     static SHARED_WAITS: Cell<u32> = Cell::new(0);
     static HISTORIES: [Cell<History>; 3] =
         [const { Cell::new(History { waits: Record::NEW, spins: Record::NEW }) }; 3];
 }
 
-/// How one pool's threads wait.
+/// The settings and state for lingering that one pool's threads share.
 #[derive(Default)]
 pub(crate) struct Waiting {
     /// The pool's `spin_limit`, in nanoseconds.
@@ -68,7 +71,7 @@ impl Waiting {
         self.guard.store(YieldGuard::default().to_bits(), Relaxed);
     }
 
-    /// `None` if this thread should go straight to sleep.
+    /// Begins a wait. Returns `None` if this thread should go straight to sleep.
     #[inline]
     pub(crate) fn linger(&self, role: Role) -> Option<Linger<'_>> {
         let tries = self.limit.load(Relaxed) > 0 && role.remember(|history| history.waits.begin());
@@ -94,15 +97,17 @@ pub(crate) struct Linger<'a> {
 }
 
 impl Linger<'_> {
-    /// Says whether `is_over` came true before it was time to sleep. `progress` is a count that rises
-    /// whenever one of the pool's tasks is queued or completes.
+    /// Spins or yields until `is_over` returns true, or it is time to sleep. Returns true in the
+    /// first case. `progress` is a count that rises whenever one of the pool's tasks is queued or
+    /// completes.
     pub(crate) fn until(
         self,
         is_over: &mut dyn FnMut() -> bool,
         progress: &dyn Fn() -> u32,
     ) -> bool {
         let has_paid = if cfg!(pool_loom) { is_over() } else { self.wait(is_over, progress) };
-        // A wait that only let other threads run has cost next to nothing.
+        // Record a miss only if the thread had its core to itself. On a shared core its yields let
+        // other threads run, so the miss has wasted almost no CPU time.
         if has_paid || HAS_OWN_CORE.with(Cell::get) {
             self.role.remember(|history| history.waits.end(has_paid));
         }
@@ -149,7 +154,9 @@ impl Linger<'_> {
         let (cores, has_own_core) =
             (self.pool.cores.load(Relaxed) as usize, HAS_OWN_CORE.with(Cell::get));
         let may_yield = self.pool.guard().allows_yield(time);
-        // A yield gives the other side its head start for free, so a shared core is not spun on for that.
+        // Consider a trial spin if yields are paused, or if the core is shared and the head start
+        // is short. A long head start is not worth spinning for on a shared core, since a yield
+        // lets the other thread get ahead too.
         let wants_trial = !may_yield || !has_own_core && self.role.head_start() < SHORT_WAIT;
         Situation {
             last_step: None,
@@ -166,13 +173,15 @@ impl Linger<'_> {
             has_other_cores: cores > 1,
             spin_may_pay: wants_trial && self.role.remember(|history| history.spins.begin()),
             may_yield,
-            // With no more cores than that, the others cannot all be spinning.
+            // With at most `MOST_SPINNING` cores, the other searchers cannot all be spinning while
+            // this thread runs, so it is never surplus.
             is_surplus: cores > MOST_SPINNING
                 && matches!(self.role, Role::Worker { others: MOST_SPINNING.., .. }),
         }
     }
 
-    /// Yields, tells the pool's guard how that went, and gives the time afterwards.
+    /// Yields, and reports to the pool's `YieldGuard` how long that took. Returns the time
+    /// afterwards.
     fn yield_now(&self, began: Duration, progress: &dyn Fn() -> u32) -> Duration {
         let before = self.pool.guard().wants_sample().then(progress);
         thread::yield_now();
@@ -187,6 +196,7 @@ impl Linger<'_> {
 }
 
 impl Role {
+    /// The longest that a thread in this role lingers on a core of its own.
     fn time(self) -> Duration {
         match self {
             Self::Worker { is_awaited: false, .. } if self.head_start() < HEAD_START => SHORT_WAIT,
@@ -194,8 +204,9 @@ impl Role {
         }
     }
 
-    /// How long to let the other side work before the first look at the queue. It is less than that
-    /// side needs to fill or to empty the queue.
+    /// How long to spin before the first look at the queue, so that the threads at its other end
+    /// get ahead: submitters for a worker, and workers for a submitter. It is less than they need
+    /// to fill or to empty the queue.
     fn head_start(self) -> Duration {
         let nanos = match self {
             Self::Worker { is_awaited: false, streak, .. } => {
@@ -233,7 +244,8 @@ fn pause(length: Duration) {
     }
 }
 
-/// Looks often at first, and then less often, since each look takes a cache line from the other side.
+/// Spins for about `SPIN_PAUSES` pause instructions, and returns true as soon as `is_over` does.
+/// The checks get less frequent, since each takes a cache line from the thread that writes it.
 fn spin(is_over: &mut dyn FnMut() -> bool) -> bool {
     let (mut pauses, mut total) = (1, 0);
     while total < SPIN_PAUSES {
@@ -250,9 +262,11 @@ fn clock() -> Duration {
     epoch().elapsed()
 }
 
-/// Waits for another thread to take a few steps that run no user code.
+/// Yields until `is_done` returns true. Use it only to wait for a short piece of another thread's
+/// work that runs no task, hook or waker.
 ///
-/// It sleeps in the end, because a yield does not let a thread of lower real-time priority run.
+/// After some yields it sleeps between checks instead, because a yield does not let a thread of
+/// lower real-time priority run.
 pub(crate) fn wait_briefly(mut is_done: impl FnMut() -> bool) {
     const YIELDS: u32 = 64;
     let mut yields = 0;

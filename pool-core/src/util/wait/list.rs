@@ -26,7 +26,7 @@ pub(crate) struct Listener<'a> {
 }
 
 impl WaitList {
-    /// Adds a waker, and gives the number with which to [`remove`](Self::remove) it.
+    /// Adds a waker. Returns the number to pass to [`remove`](Self::remove).
     pub(crate) fn add(&self, waker: Waker) -> u64 {
         let mut waiters = self.0.lock();
         waiters.arrivals += 1;
@@ -66,13 +66,15 @@ impl WaitList {
 }
 
 impl Listener<'_> {
-    /// Has `waker` woken by the next [`wake_all`](WaitList::wake_all), in place of an earlier one.
+    /// Registers `waker` for the next [`wake_all`](WaitList::wake_all). It replaces this listener's
+    /// earlier waker.
     pub(crate) fn listen(&mut self, waker: &Waker) {
         self.stop();
         self.number = Some(self.list.add(waker.clone()));
     }
 
-    /// Says whether `condition` is true. If it is not, `waker` is woken when it may be.
+    /// Returns whether `condition` is true. If it is not, `waker` is registered for the next
+    /// `wake_all`.
     pub(crate) fn check(&mut self, waker: &Waker, mut condition: impl FnMut() -> bool) -> bool {
         condition() || {
             self.listen(waker);

@@ -1,4 +1,5 @@
-//! Ways to wait. All follow one pattern: check, register a waker, check again, sleep.
+//! Building blocks for waiting. Every wait follows one pattern: check the condition, register a
+//! waker, check again, sleep. Before that, a thread may [`linger`]: spin or yield for a moment.
 
 mod continuation;
 mod linger;

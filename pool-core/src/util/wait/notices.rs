@@ -1,4 +1,5 @@
-//! A [`WaitList`] for events that are frequent, and seldom waited for.
+//! A [`WaitList`] for events that are frequent, and seldom waited for. A *notice* is one call to
+//! `notify`, which costs only a load while nobody listens.
 
 use std::task::Waker;
 
@@ -20,8 +21,8 @@ impl Notices {
         self.listeners.listener()
     }
 
-    /// Has `waker` woken by the next notice, and gives the [`count`](Self::count) so far. The caller
-    /// must look at its condition again afterwards.
+    /// Registers `waker` for the next notice, and returns the [`count`](Self::count) so far. The
+    /// caller must check its condition again afterwards.
     pub(crate) fn listen(&self, listener: &mut Listener<'_>, waker: &Waker) -> u64 {
         listener.listen(waker);
         let count = self.count();

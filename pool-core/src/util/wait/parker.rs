@@ -1,4 +1,5 @@
-//! Sleeping on a private token, since tasks are free to use `thread::park` themselves.
+//! Like `thread::park` and `unpark`, but with a token of its own. The pool cannot use the thread's
+//! token, because tasks may call `thread::park` themselves.
 
 use std::sync::Arc;
 use std::task::Wake;
@@ -13,23 +14,26 @@ const EMPTY: u8 = 0;
 const PARKED: u8 = 1;
 const TOKEN: u8 = 2;
 
-/// A wake-up that is remembered until its one owner parks.
+/// Lets one thread, its owner, sleep until another wakes it. `unpark` leaves a *token*, so a
+/// wake-up that comes before `park` is not lost.
 #[derive(Debug, Default)]
 pub(crate) struct Parker {
     state: AtomicU8,
-    /// Held from setting `PARKED` until the owner sleeps, so that a notification cannot come between.
+    /// Held from setting `PARKED` until the owner sleeps, so that `unpark` cannot notify the
+    /// condition variable in between.
     lock: Mutex<()>,
     unparked: Condvar,
 }
 
 impl Parker {
-    /// Sleeps until there is a token, and takes it, or until the deadline.
+    /// Sleeps until there is a token or the deadline passes. Consumes the token.
     pub(crate) fn park(&self, deadline: Option<Instant>) {
         let mut lock = self.lock.lock();
         while self.state.swap(PARKED, Acquire) != TOKEN && !time::has_passed(deadline) {
             lock = self.unparked.wait(lock, deadline);
         }
-        // This may take a second token. The caller then sees the causes of both.
+        // This may consume a second token that has just arrived. No wake-up is lost: with
+        // `Acquire`, the caller sees what was written before both calls to `unpark`.
         self.state.swap(EMPTY, Acquire);
     }
 
@@ -40,7 +44,7 @@ impl Parker {
         }
     }
 
-    /// Whether another thread is in the middle of [`unpark`](Self::unpark).
+    /// Whether another thread holds the lock, as it does for a moment in [`unpark`](Self::unpark).
     pub(crate) fn is_being_unparked(&self) -> bool {
         self.lock.is_locked()
     }

@@ -1,44 +1,49 @@
-//! Whether a waiting thread spins, yields or sleeps: plain functions of what it has observed.
+//! Decides whether a waiting thread spins, yields or sleeps. These are pure functions of what the
+//! thread has observed.
 //!
 //! A sleep and a wake-up cost several microseconds, which is more than many tasks take. Spinning
-//! avoids them, but only if the awaited thread is running on another core. Yielding lets that thread
-//! have this core, but on a busy machine it gives a whole time slice to a stranger. No fixed choice
-//! suits idle, single and busy cores, so each wait goes by three observations:
+//! avoids them, but only if the awaited thread is running on another core. Yielding lets that
+//! thread have this core, but on a busy machine it gives a whole time slice to an unrelated thread.
+//! No fixed choice suits an idle machine, a single core and a busy machine. So each wait depends on
+//! three observations. Spinning or yielding *pays* if the wait ends without a sleep, and is
+//! otherwise a *miss*.
 //!
 //! | Observation | Kept by | If not |
 //! | --- | --- | --- |
-//! | Waiting awake has lately paid | a [`Record`] for each thread | it sleeps at once |
+//! | Spinning or yielding has paid recently | a [`Record`] for each thread | it sleeps at once |
 //! | The last yield came straight back, so the thread has its core to itself | each thread | it spins once at most, and then yields |
 //! | No yield has lately stalled the pool | a [`YieldGuard`] for each pool | it does not yield |
 //!
-//! The constants, and what the sweep of `race` and its named workloads showed on two cores:
+//! The constants, with what the `race` benchmark showed on two cores. Names such as `steady-25` are
+//! its workloads, and "the mean" is that of its sweep (see `docs/performance.md`):
 //!
 //! | Constant | Evidence |
 //! | --- | --- |
 //! | [`LONG_WAIT`] | It must outlast a wake-up, or a worker and a joiner that have both slept once keep missing each other. It is below the gap of `steady-25`. |
 //! | [`SHORT_WAIT`] | One spin. With 5 µs a second spin followed, and `steady-10` used 1.5 times the CPU. |
 //! | [`SPIN_PAUSES`] | With 48, queues of a few slots ran about a sixth slower. |
-//! | [`HEAD_START`] | Without it, `results` and `scope` ran at about 0.6 of the speed. With it while a submitter waits, queues of a few slots ran at 0.6. |
+//! | [`HEAD_START`] | Without it, `results` and `scope` ran at about 0.6 of the speed. When a worker took it while a submitter was waiting, queues of a few slots ran at 0.6 of the speed. |
 //! | [`QUICK_YIELD`] | A yield with nobody to switch to takes 0.9 µs. 2.5 µs did no better. |
-//! | [`MOST_SWITCHES`] | With none, the mean on one core was 0.96 rather than 1.12. 2 and 8 did about as well as 4. |
+//! | [`MOST_SWITCHES`] | With 0, the mean on one core was 0.96 rather than 1.12. 2 and 8 did about as well as 4. |
 //! | [`SHARED_WAITS`] | Without such a sleep, `round-trip` was 1.0, 1.7 and 6.2 times as fast as the best peer in three runs. With it, 6.1 to 7.8 times. No other value was tried. |
-//! | [`MOST_SKIPPED`] | A trickle of tasks then wastes under 0.2 µs for each. |
+//! | [`MOST_SKIPPED`] | When tasks arrive far apart, misses then waste under 0.2 µs for each task. |
 //! | [`SLOW_YIELD`] | Below a time slice. 0.2 ms and 1.5 ms did about as well. |
 //! | [`SLEEP_COST`] | With 40 µs, the mean on busy cores was 0.89 rather than 0.96. |
 //! | [`YieldGuard`]'s pauses | They keep the time lost to probing near a sixteenth at first, and under 1% on cores that stay busy. |
 
 use std::time::Duration;
 
-/// The most CPU time for a wait with somebody on the other side: a joiner's, a submitter's, or that
-/// of a worker which is awaited or is following a stream of tasks.
+/// The most CPU time for a wait that is likely to end soon. That is a joiner's, a submitter's, or
+/// that of a worker which another thread waits for or which has just run a long streak of tasks.
 pub(super) const LONG_WAIT: Duration = Duration::from_micros(20);
-/// The same for any other worker.
+/// The most CPU time for any other worker's wait.
 pub(super) const SHORT_WAIT: Duration = Duration::from_micros(4);
 
 /// The length of one spin, in the processor's pause instructions: 4 µs at 32 ns each.
 pub(super) const SPIN_PAUSES: u32 = 128;
-/// A thread that follows a stream of tasks closely takes each cache line away from the thread that
-/// is still writing it. So it first lets that thread get ahead, by up to this time.
+/// The longest that a thread waits before its first look at the queue. That lets the thread at the
+/// queue's other end get ahead. A thread that follows it closely would take each cache line away
+/// while it is still being written.
 pub(super) const HEAD_START: Duration = Duration::from_micros(12);
 
 /// A yield that returns within this time has let no other thread run.
@@ -63,11 +68,11 @@ pub(super) enum Step {
     Sleep,
 }
 
-/// What one wait knows so far.
+/// What a thread has observed so far in one wait.
 #[derive(Clone, Copy)]
 pub(super) struct Situation {
     pub(super) last_step: Option<Step>,
-    /// How much more time it may spend on a core of its own.
+    /// How much longer the wait may go on. Only time with a core to itself counts.
     pub(super) time_left: Duration,
     /// How many of its yields have let another thread run.
     pub(super) switches: u32,
@@ -103,12 +108,13 @@ pub(super) fn next_step(now: Situation) -> Step {
     } else if now.has_other_cores && now.has_own_core && now.last_step != Some(Step::Spin) {
         Step::Spin
     } else {
-        // Between spins too, which shows whether the core is still free.
+        // A thread also yields between two spins, to learn whether it still has its core to itself.
         Step::Yield
     }
 }
 
-/// Whether something has lately paid. Each miss doubles the number of tries that are skipped.
+/// Exponential back-off for a way of waiting, such as spinning. After repeated misses it is skipped
+/// for a number of waits, which doubles with each further miss.
 #[derive(Clone, Copy)]
 pub(super) struct Record {
     to_skip: u8,
@@ -118,7 +124,7 @@ pub(super) struct Record {
 impl Record {
     pub(super) const NEW: Self = Self { to_skip: 0, penalty: 0 };
 
-    /// Says whether to try this time.
+    /// Returns whether to try this way of waiting this time.
     pub(super) fn begin(&mut self) -> bool {
         let tries = self.to_skip == 0;
         self.to_skip = self.to_skip.saturating_sub(1);
@@ -135,15 +141,17 @@ impl Record {
     }
 }
 
-/// Stops a pool's threads from yielding while that gives their time to strangers.
+/// Stops a pool's threads from yielding while that gives their time to threads outside the pool.
+/// Such a period is called a *pause* here. It is unrelated to pausing the pool.
 ///
-/// A slow yield alone shows nothing, because the time may have gone to the pool's own threads. So it
-/// only starts a series of *sampled* yields, around which the pool's progress is measured. A sampled
-/// yield that is slow and sees little progress starts a pause.
+/// A slow yield alone shows nothing, because the time may have gone to the pool's own threads. So
+/// it only starts a series of *sampled* yields, around which the pool's progress is measured. A
+/// sampled yield that is slow and sees little progress starts a pause.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct YieldGuard {
     pause_ends: Duration,
-    /// The latest pause, until a whole series of samples has passed without a slow yield.
+    /// The length of the latest pause. It is reset to zero once a whole series of samples has
+    /// passed without a slow yield.
     pause: Duration,
     samples_left: u8,
 }
@@ -154,7 +162,7 @@ impl YieldGuard {
     const FIRST_PAUSE: u32 = 16;
     const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 
-    /// Times count from any fixed moment.
+    /// Whether no pause is in force. All times here count from the same fixed moment.
     pub(super) fn allows_yield(self, now: Duration) -> bool {
         self.pause_ends <= now
     }
@@ -170,8 +178,8 @@ impl YieldGuard {
         self.samples_left > 0
     }
 
-    /// Takes in a yield that has ended `now`. For a sampled one, `progress` says how many tasks were
-    /// queued or completed meanwhile.
+    /// Returns the guard's state after a yield that lasted `took` and ended at `now`. For a sampled
+    /// yield, `progress` returns how many tasks were queued or completed meanwhile.
     pub(super) fn after_yield(
         self,
         now: Duration,
@@ -192,7 +200,8 @@ impl YieldGuard {
         }
     }
 
-    /// In whole milliseconds: 44 bits for the end of the pause, and 12 for its length.
+    /// Packs the guard into one word. From the highest bit: the end of the pause in 44 bits and its
+    /// length in 12, both in milliseconds, and `samples_left` in 8.
     pub(super) fn to_bits(self) -> u64 {
         let [ends, length] = [self.pause_ends, self.pause].map(|time| time.as_millis() as u64);
         ends << 20 | length << 8 | u64::from(self.samples_left)
