@@ -258,8 +258,8 @@ impl Members {
 }
 
 fn cancel(job: SharedJob) {
-    // A member that was dropped unrun is left alone. Raising its stop flag would hide that loss from
-    // the scope, which must report it.
+    // A member that was dropped unrun is left alone. Raising its stop flag would hide that loss
+    // from the scope, which must report it.
     if !job.is_skipped() {
         job.cancel();
     }

@@ -50,8 +50,9 @@ pub(super) const HEAD_START: Duration = Duration::from_micros(12);
 pub(super) const QUICK_YIELD: Duration = Duration::from_nanos(1_500);
 /// How often one wait lets other threads run before it sleeps.
 const MOST_SWITCHES: u32 = 4;
-/// On a shared core, one wait in this many goes straight to sleep. The scheduler chooses a core when
-/// it wakes a thread, so two threads that only yield to each other may never move to an idle one.
+/// On a shared core, one wait in this many goes straight to sleep. The scheduler chooses a core
+/// when it wakes a thread, so two threads that only yield to each other may never move to an idle
+/// one.
 const SHARED_WAITS: u32 = 256;
 /// The most waits that go straight to sleep after a miss.
 const MOST_SKIPPED: u8 = 31;
