@@ -71,7 +71,8 @@ pub trait Hooks: Send + Sync + 'static {
     fn worker_started(&self) {}
 
     /// Called on a worker's thread after it has left the pool. Its index may already belong to
-    /// another worker, so [`worker_index`](crate::current::worker_index) is `None` here.
+    /// another worker, so [`worker_index`](crate::current::worker_index) is `None` here. In a
+    /// guest pool the thread is the host's worker again, and has its index in the host.
     fn worker_stopped(&self) {}
 
     /// Called on the worker, just before a task. The task runs even if this panics.

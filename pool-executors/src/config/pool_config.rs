@@ -143,7 +143,7 @@ impl PoolConfig {
             return Err(ConfigError::new("block_timeout", problem));
         }
         if self.spin_limit == Some(Duration::MAX) {
-            let problem = r#"write "0s" never to spin, or remove this key to set no limit"#;
+            let problem = r#"write "0s" never to spin, or remove this key for the default"#;
             return Err(ConfigError::new("spin_limit", problem));
         }
         let policy: Box<dyn Reject> = Box::new(self.policy());
