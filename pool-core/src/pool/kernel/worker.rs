@@ -12,7 +12,7 @@ use crate::pool::Shared;
 use crate::pool::ledger::{Event, Tally};
 use crate::task::{Finished, Task, TaskInfo, context, without_stop_flag};
 use crate::util::unwind::contain;
-use crate::util::wait::{Linger, Role};
+use crate::util::wait::{AwaitedBy, Linger, Role};
 use crate::util::{time, worker_local};
 
 /// A worker's private state, which only its own thread uses. Other threads use its `WorkerHandle`.
@@ -29,8 +29,8 @@ pub(super) struct Worker<'a, Q, R, H> {
     pub(super) idle_since: Option<Instant>,
     /// How many tasks it has run since it last found the queue empty.
     streak: u32,
-    /// A joiner was waiting for this worker's latest task, and so may submit another soon.
-    is_awaited: bool,
+    /// Who was waiting for this worker's latest task, and so may submit another soon.
+    awaited_by: AwaitedBy,
     /// The pool's count of refusals when this worker last looked.
     refusals: u64,
     /// In a guest pool, when this worker must give its thread back to the host.
@@ -48,7 +48,7 @@ impl<'a, Q: BlockingQueue, R: Reject, H: Hooks> Worker<'a, Q, R, H> {
             sleep: None,
             idle_since: None,
             streak: 0,
-            is_awaited: false,
+            awaited_by: AwaitedBy::Nobody,
             refusals: 0,
             turn_ends: None,
         }
@@ -103,7 +103,7 @@ impl<'a, Q: BlockingQueue, R: Reject, H: Hooks> Worker<'a, Q, R, H> {
             let mut slot = self.get_task();
             let Some(task) = &mut slot else { return false };
             self.idle_since = None;
-            (self.streak, self.is_awaited) = (self.streak.saturating_add(1), false);
+            (self.streak, self.awaited_by) = (self.streak.saturating_add(1), AwaitedBy::Nobody);
             self.run_task(task);
             contain(|| slot = None);
             if time::has_passed(self.turn_ends) && self.has_more_to_do() {
@@ -202,9 +202,9 @@ impl<'a, Q: BlockingQueue, R: Reject, H: Hooks> Worker<'a, Q, R, H> {
         // A task is likely to come soon if the pool has refused one since the last check: its
         // submitter is waiting for room, or will try again.
         let refusals = self.pool.counters().get(Event::Rejected);
-        let is_awaited = mem::replace(&mut self.refusals, refusals) != refusals || self.is_awaited;
+        let has_refused = mem::replace(&mut self.refusals, refusals) != refusals;
         self.pool.waiting().linger(Role::Worker {
-            is_awaited,
+            awaited_by: if has_refused { AwaitedBy::Spinner } else { self.awaited_by },
             streak: mem::take(&mut self.streak),
             others,
         })
@@ -213,7 +213,7 @@ impl<'a, Q: BlockingQueue, R: Reject, H: Hooks> Worker<'a, Q, R, H> {
     /// Makes the result of this worker's task visible to its handle, and wakes those who wait.
     #[inline(always)]
     fn publish(&mut self, finished: Finished<'_>) {
-        self.is_awaited = finished.is_awaited();
+        self.awaited_by = finished.awaited_by();
         // With handoff, become idle before publishing. The joiner may submit another task as soon
         // as it sees the result, and this worker must be available for that task (promise 7).
         if self.pool.uses_handoff() && self.pool.queue.readiness() != Readiness::Ready {

@@ -13,6 +13,7 @@ use crate::task::owner::PoolId;
 use crate::task::{JoinError, Outcome, Panic, TaskInfo, Tick};
 use crate::util::stack;
 use crate::util::unwind::dispose;
+use crate::util::wait::AwaitedBy;
 
 impl dyn Job {
     /// Claims the job for the thread that owns its `Task`. `info` is that task's options. Returns
@@ -141,11 +142,14 @@ impl<'a> Finished<'a> {
         self.0.state.publish(self.1).is_watched().then(|| WakeOnDrop(self.0))
     }
 
-    /// Whether a thread or a future has started to wait for this result, by spinning or with a
-    /// waker.
+    /// Who has started to wait for this result.
     #[inline]
-    pub(crate) fn is_awaited(&self) -> bool {
-        self.0.state().is_awaited()
+    pub(crate) fn awaited_by(&self) -> AwaitedBy {
+        match self.0.state() {
+            state if state.is_joined() => AwaitedBy::Spinner,
+            state if state.is_watched() => AwaitedBy::Sleeper,
+            _ => AwaitedBy::Nobody,
+        }
     }
 
     /// Publishes, and wakes those who wait.

@@ -282,8 +282,8 @@ impl Snapshot {
     }
 
     #[inline]
-    pub(in crate::task) fn is_awaited(self) -> bool {
-        self.has(WATCHED | JOINED)
+    pub(in crate::task) fn is_joined(self) -> bool {
+        self.has(JOINED)
     }
 
     #[inline]

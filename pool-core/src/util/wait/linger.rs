@@ -22,8 +22,7 @@ const MOST_SPINNING: usize = 2;
 #[derive(Clone, Copy)]
 pub(crate) enum Role {
     Worker {
-        /// A joiner or a submitter waits for this worker, and so may have a task for it soon.
-        is_awaited: bool,
+        awaited_by: AwaitedBy,
         /// How many tasks it has run since it last found the queue empty.
         streak: u32,
         /// How many other workers are watching the queue.
@@ -34,6 +33,16 @@ pub(crate) enum Role {
     Submitter {
         slots: usize,
     },
+}
+
+/// Who waits for a worker, and so may have a task for it soon.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum AwaitedBy {
+    Nobody,
+    /// A thread or a future that has to be woken first, so its next task takes some microseconds.
+    Sleeper,
+    /// A joiner or a submitter that may be spinning, so its next task can come at once.
+    Spinner,
 }
 
 /// What a thread remembers of its waits in one role.
@@ -199,7 +208,11 @@ impl Role {
     /// The longest that a thread in this role lingers on a core of its own.
     fn time(self) -> Duration {
         match self {
-            Self::Worker { is_awaited: false, .. } if self.head_start() < HEAD_START => SHORT_WAIT,
+            Self::Worker { awaited_by: AwaitedBy::Nobody, .. }
+                if self.head_start() < HEAD_START =>
+            {
+                SHORT_WAIT
+            }
             _ => LONG_WAIT,
         }
     }
@@ -209,11 +222,9 @@ impl Role {
     /// to fill or to empty the queue.
     fn head_start(self) -> Duration {
         let nanos = match self {
-            Self::Worker { is_awaited: false, streak, .. } => {
-                u64::from(streak.saturating_sub(1)) * 500
-            }
+            Self::Worker { awaited_by: AwaitedBy::Spinner, .. } | Self::Joiner => 0,
+            Self::Worker { streak, .. } => u64::from(streak.saturating_sub(1)) * 500,
             Self::Submitter { slots } => (slots as u64).saturating_mul(16),
-            Self::Worker { .. } | Self::Joiner => 0,
         };
         Duration::from_nanos(nanos).min(HEAD_START)
     }
@@ -286,7 +297,7 @@ mod tests {
 
     #[test]
     fn with_a_spin_limit_of_zero_nobody_spins_or_yields() {
-        let worker = Role::Worker { is_awaited: true, streak: 1, others: 0 };
+        let worker = Role::Worker { awaited_by: AwaitedBy::Spinner, streak: 1, others: 0 };
         let waiting = Waiting::default();
         for role in [worker, Role::Joiner, Role::Submitter { slots: 1 }] {
             waiting.reset(Duration::ZERO, 2);

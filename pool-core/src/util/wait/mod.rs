@@ -9,7 +9,7 @@ mod parker;
 mod policy;
 
 pub(crate) use continuation::continuation;
-pub(crate) use linger::{Linger, Role, Waiting, wait_briefly};
+pub(crate) use linger::{AwaitedBy, Linger, Role, Waiting, wait_briefly};
 pub(crate) use list::{Listener, WaitList};
 pub(crate) use notices::Notices;
 pub(crate) use parker::Parker;
