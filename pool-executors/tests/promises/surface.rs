@@ -38,6 +38,7 @@ have!([Debug + Hooks + Clone]: NoHooks, Pause, Adaptive, Latency, Metrics, Traci
 have!([Debug + Send + Sync]: Registry, PoolConfig, Stall, RunningTask, Repeat, Readiness, PerWorker<u8>);
 have!([UnwindSafe + RefUnwindSafe]: Pool, Spawner, TaskBuilder<'static>, JoinError, ConfigError);
 have!([UnwindSafe + RefUnwindSafe]: Panic, Outcome, TaskHandle<Cell<u8>>, Task, Rejected);
+have!([UnwindSafe + RefUnwindSafe]: TaskSet<Cell<u8>>);
 
 #[test]
 fn a_handle_is_joined_inside_catch_unwind() {

@@ -3,6 +3,7 @@
 mod helper;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 use std::task::{Wake, Waker};
@@ -257,6 +258,10 @@ impl<T> Default for TaskSet<T> {
         Self::new()
     }
 }
+
+// As with a `TaskHandle`, a task's panic is only its result.
+impl<T> UnwindSafe for TaskSet<T> {}
+impl<T> RefUnwindSafe for TaskSet<T> {}
 
 impl<T> fmt::Debug for TaskSet<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
