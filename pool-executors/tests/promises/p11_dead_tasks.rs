@@ -279,3 +279,33 @@ fn tasks_that_die_on_their_way_into_the_queue_leave_no_dead_weight() {
         }
     });
 }
+
+#[test]
+fn a_task_causes_no_refusal_while_a_hook_is_being_told_that_it_has_expired() {
+    struct SlowToHear(Gate);
+
+    impl Hooks for SlowToHear {
+        fn skipped(&self, _: &TaskInfo, _: &JoinError) {
+            self.0.task()();
+        }
+    }
+
+    no_hang(|| {
+        for queue in bounded_queues(1) {
+            let (working, hearing) = (Gate::new(), Gate::new());
+            let pool = fixed_on(queue, 1).hooks(SlowToHear(hearing.clone())).build().unwrap();
+            pool.execute(working.task()).unwrap();
+            working.await_arrivals(1);
+            pool.task().expire_after(BRIEF).execute(|| ()).unwrap();
+            hearing.await_arrivals(1);
+
+            let admitted = [(); 2].map(|()| pool.execute(|| ()).is_ok());
+            hearing.open();
+            working.open();
+            pool.close();
+            assert_eq!(admitted, [true, false]);
+            let stats = pool.stats();
+            assert_eq!((stats.completed, stats.expired, stats.queued), (2, 1, 0));
+        }
+    });
+}

@@ -39,8 +39,9 @@ impl Agenda {
         !self.expiries.is_empty()
     }
 
-    pub(super) fn take_expired(&mut self, now: Instant) -> Option<SharedJob> {
-        Some(self.expiries.first_entry().filter(|first| first.key().0 <= now)?.remove())
+    pub(super) fn first_expired(&self, now: Instant) -> Option<(SharedJob, Instant)> {
+        let (&(expiry, _), job) = self.expiries.first_key_value()?;
+        (expiry <= now).then(|| (job.clone(), expiry))
     }
 
     pub(super) fn alarm(&mut self, alarm: Alarm) -> &mut Option<Instant> {
@@ -70,9 +71,11 @@ mod tests {
         (0..4).for_each(|n| agenda.add_expiry(jobs[n], times[n]));
         agenda.remove_expiry(&**jobs[2], times[2]);
         for expected in [1, 0] {
-            assert_eq!(agenda.take_expired(now).unwrap().address(), jobs[expected].address());
+            let (job, expiry) = agenda.first_expired(now).unwrap();
+            assert_eq!(job.address(), jobs[expected].address());
+            agenda.remove_expiry(&*job, expiry);
         }
-        assert!(agenda.take_expired(now).is_none());
+        assert!(agenda.first_expired(now).is_none());
         assert_eq!(agenda.next(), Some(times[3]));
     }
 }

@@ -23,7 +23,7 @@ pub(super) use agenda::Alarm;
 
 pub(super) struct Clock {
     source: TimeSource,
-    /// Lets [`take_expired`](Self::take_expired) skip the lock.
+    /// Lets [`first_expired`](Self::first_expired) skip the lock.
     has_expiries: AtomicBool,
     state: Mutex<State>,
     thread: Background,
@@ -111,13 +111,14 @@ impl Clock {
         }
     }
 
-    pub(super) fn take_expired(&self) -> Option<SharedJob> {
+    /// The task with the earliest expiry, and that expiry, if it has passed. The task stays listed.
+    pub(super) fn first_expired(&self) -> Option<(SharedJob, Instant)> {
         if !self.has_expiries.load(Relaxed) {
             return None;
         }
-        let (now, mut state) = (self.now(), self.state.lock());
+        let (now, state) = (self.now(), self.state.lock());
         self.has_expiries.store(state.agenda.has_expiries(), Relaxed);
-        state.agenda.take_expired(now)
+        state.agenda.first_expired(now)
     }
 
     /// When the alarm will ring, if it is set.

@@ -234,21 +234,25 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Ledger<'_, Q, R, H> {
     }
 
     /// Expires every task whose time is up, and says whether there was one.
+    ///
+    /// A task stays on the clock's list until its slot can be freed. So a submitter that needs the
+    /// slot finds the task there, even while another thread is in the middle of expiring it.
     pub(in crate::pool) fn expire_all_late(&self) -> bool {
-        iter::from_fn(|| self.pool.clock.take_expired()).map(|job| self.expire(job)).count() > 0
+        let late = iter::from_fn(|| self.pool.clock.first_expired());
+        late.map(|(job, expiry)| self.expire(job, expiry)).count() > 0
     }
 
-    pub(in crate::pool) fn expire(&self, job: SharedJob) {
+    fn expire(&self, job: SharedJob, expiry: Instant) {
         // Count the expiry as pending work, so that the pool does not seem idle after the task is
         // claimed and before it is counted as expired.
         self.add_pending(Pending::Callback);
         job.expire_at(self.pool.clock.now());
         if !job.is_settled() {
-            // `expire_at` may have left the rest of its work to an outer call on this thread, which
-            // will count the dead entry later. Request a purge, so that the slot can be freed
-            // before then.
+            // Another thread, or an outer call on this one, is expiring the task and will count the
+            // dead entry later. Request a purge, so that the slot can be freed before then.
             self.state.dead.mark_dirty();
         }
+        self.pool.clock.remove_expiry(&*job, expiry);
         dispose(job);
         self.remove_pending(Pending::Callback);
     }

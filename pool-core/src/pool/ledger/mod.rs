@@ -155,13 +155,14 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Ledger<'_, Q, R, H> {
         why: &JoinError,
         leaves_entry: bool,
     ) {
-        self.forget_expiry(job, task);
         // Count the task before removing its entry. The removal may let the pool become idle or
         // terminate, and the counters must be complete by then.
         self.count_skipped(task, why);
         if leaves_entry {
             self.entry_skipped(job, task);
         }
+        // This comes last, because until here a submitter may need the list to find the dead entry.
+        self.forget_expiry(job, task);
     }
 
     fn count_skipped(&self, task: &TaskInfo, why: &JoinError) {
