@@ -31,7 +31,11 @@ fn stuck_tasks_meet_on_any_pool_that_has_the_hook() {
             let (pool, gate) = (pool.build().unwrap(), Gate::new());
             (0..parties).for_each(|_| pool.execute(gate.task()).unwrap());
             gate.await_arrivals(parties);
-            assert_eq!(pool.stats().target_reason, Some("every worker is stuck"));
+            // Which rule applies depends on the CPU time that is measured. Outside Linux that is
+            // the whole process's, and so includes the other tests.
+            let reasons = ["every worker is stuck", "no task ends, and there is CPU to spare"];
+            let reason = pool.stats().target_reason.unwrap();
+            assert!(reasons.contains(&reason), "{reason}");
             assert!(target(&pool.spawner()) < 2 * parties);
             gate.open();
         }
