@@ -242,3 +242,28 @@ fn a_submitter_and_a_worker_can_each_wait_for_a_task_of_the_others_tenant() {
         assert_eq!(runs.get(), 1);
     });
 }
+
+#[test]
+fn another_pools_worker_that_waits_in_a_refused_task_does_not_hide_a_stuck_pool() {
+    no_hang(|| {
+        let queue = pool_executors::KeyedQueue::bounded(2);
+        let pool = fixed(1).queue(queue).policy(CallerRuns).build().unwrap();
+        let (other, gate) = (fixed(1).build().unwrap(), Gate::new());
+        let (give, take) = std::sync::mpsc::channel::<pool_executors::TaskHandle<()>>();
+        let parent = pool.submit(move || take.recv().unwrap().join()).unwrap();
+        let first = pool.task().key(1).submit(|| ()).unwrap();
+        let second = pool.task().key(1).submit(|| ()).unwrap();
+
+        let (spawner, arrive) = (pool.spawner(), gate.task());
+        let refused = move || {
+            arrive();
+            first.join().unwrap();
+        };
+        let caller = other.submit(move || spawner.execute(refused).unwrap()).unwrap();
+        gate.await_arrivals(1);
+        give.send(second).unwrap();
+        gate.open();
+        parent.join().unwrap().unwrap();
+        caller.join().unwrap();
+    });
+}

@@ -70,7 +70,7 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Helping<'_, Q, R, H> {
                 Help::Ran => {}
                 Help::Never => return Err(WouldDeadlock),
                 Help::NotNeeded => {
-                    let _asleep = fall_asleep(None, None);
+                    let _asleep = (fall_asleep(None, None), self.fall_asleep_as_caller(&awaited));
                     // If this is the last worker to fall asleep, the pool may now be stuck. Wake
                     // the listeners, so that they check.
                     self.notify();

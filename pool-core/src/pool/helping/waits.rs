@@ -11,7 +11,7 @@ use std::sync::Arc;
 use super::Helping;
 use crate::parts::{BlockingQueue, Hooks, Reject};
 use crate::pool::RunState;
-use crate::task::owner::Owner;
+use crate::task::owner::{self, Owner};
 use crate::task::{Asleep, Awaited, Binding, JoinError, SharedJob, WaitKind, context};
 use crate::util::unwind::{Finally, dispose};
 
@@ -69,6 +69,22 @@ impl<Q: BlockingQueue, R: Reject, H: Hooks> Helping<'_, Q, R, H> {
             self.remove_sleeper(number);
             outer.iter().for_each(|(number, pool)| pool.remove_sleeper(*number));
         })
+    }
+
+    /// Counts this thread as asleep in the other pools whose tasks it is running as a submitter,
+    /// until the returned guard is dropped. Such a pool waits for this thread, so it may be stuck
+    /// now. Its listeners are woken to check.
+    pub(super) fn fall_asleep_as_caller(&self, awaited: &Awaited) -> impl Sized + use<Q, R, H> {
+        let add = |pool: Arc<dyn Owner>| {
+            let sleeper = Asleep { awaited: awaited.clone(), asked_at: None, due: None };
+            let number = pool.add_sleeper(sleeper);
+            pool.family().notices.notify();
+            (number, pool)
+        };
+        let others = context::pools_served_as_caller().into_iter();
+        let others = others.filter(|&pool| pool != self.pool.id()).filter_map(owner::find);
+        let added = Vec::from_iter(others.map(add));
+        Finally(move || added.iter().for_each(|(number, pool)| pool.remove_sleeper(*number)))
     }
 
     pub(in crate::pool) fn add_sleeper(&self, sleeper: Asleep) -> u64 {

@@ -37,6 +37,19 @@ pub(crate) fn works_for(pool: PoolId) -> bool {
     is_worker_of(pool) || is_running(|frame| frame.pool == pool)
 }
 
+/// The pools whose tasks this thread is running as a submitter, and not as a worker.
+pub(crate) fn pools_served_as_caller() -> Vec<PoolId> {
+    let mut pools = Vec::new();
+    with(|context| {
+        for Frame { pool, .. } in context.frames.all.borrow().iter() {
+            if !is_worker_of(*pool) && !pools.contains(pool) {
+                pools.push(*pool);
+            }
+        }
+    });
+    pools
+}
+
 /// The pool in which this thread helps while it waits. For a worker, that is its own pool. For a
 /// submitter that is running a refused task, it is that task's pool.
 #[inline]

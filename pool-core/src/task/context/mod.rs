@@ -20,7 +20,7 @@ use crate::util::unwind::Finally;
 use frames::Frames;
 pub(crate) use frames::{
     Submitted, enter_plain_task, enter_task, helped_pool, hide_frames, is_running,
-    with_running_pool, with_submitted, works_for,
+    pools_served_as_caller, with_running_pool, with_submitted, works_for,
 };
 use stop_flag::StopFlags;
 pub(crate) use stop_flag::without_stop_flag;
